@@ -5,10 +5,10 @@ SAMPLES ?= 1000000
 .PHONY: chaos mutants soak
 
 chaos: ## Check the promises under faults (KILLS=1000 SEED=1)
-	go test -v -count=1 -timeout=0 -run UnderFaults ./chaos -kills=$(KILLS) -seed=$(SEED)
+	go test -v -count=1 -timeout=0 -run UnderFaults ./test/chaos -kills=$(KILLS) -seed=$(SEED)
 
 mutants: ## Show that the promises' tests fail when a guard is removed (MUTANT=regexp)
-	go test -v -count=1 -timeout=0 -parallel=4 -run 'MutantsDie/$(MUTANT)' ./chaos -mutants
+	go test -v -count=1 -timeout=0 -parallel=4 -run 'MutantsDie/$(MUTANT)' ./test/chaos -mutants
 
 soak: ## Check that memory, goroutines and descriptors stay flat (SAMPLES=1000000)
-	go test -v -count=1 -timeout=0 -run Soak ./chaos -samples=$(SAMPLES)
+	go test -v -count=1 -timeout=0 -run Soak ./test/chaos -samples=$(SAMPLES)

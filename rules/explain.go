@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/internal/text"
-	"github.com/gpuwatch/gpuwatch/internal/units"
+	"github.com/gpuwatch/gpuwatch/internal/text/units"
 )
 
 // An Explanation says why a rule fires or does not, as of the last Step.

@@ -6,7 +6,7 @@ import (
 	"github.com/expr-lang/expr/ast"
 
 	"github.com/gpuwatch/gpuwatch/internal/text"
-	"github.com/gpuwatch/gpuwatch/internal/units"
+	"github.com/gpuwatch/gpuwatch/internal/text/units"
 )
 
 var functions = []string{"known", "avg_over", "max_over", "min_over", "abs", "min", "max", "len", "lower", "upper", "any", "all", "none"}

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gpuwatch/gpuwatch/internal/units"
+	"github.com/gpuwatch/gpuwatch/internal/text/units"
 )
 
 // A literal is a constant: a number in the base unit of its kind, or a text.

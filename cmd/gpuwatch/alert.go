@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
-	"github.com/gpuwatch/gpuwatch/internal/view"
+	"github.com/gpuwatch/gpuwatch/internal/ui/terminal"
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
@@ -86,5 +86,5 @@ func listAlerts(cmd *cobra.Command, asJSON bool) error {
 		note(cmd, "you have no alert")
 		return nil
 	}
-	return view.Alerts(cmd.OutOrStdout(), alerts, style(cmd))
+	return terminal.Alerts(cmd.OutOrStdout(), alerts, style(cmd))
 }

@@ -12,12 +12,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
+	"github.com/gpuwatch/gpuwatch/internal/cli/observe"
 	"github.com/gpuwatch/gpuwatch/internal/config"
 	"github.com/gpuwatch/gpuwatch/internal/daemon"
-	"github.com/gpuwatch/gpuwatch/internal/guard"
-	"github.com/gpuwatch/gpuwatch/internal/observe"
-	"github.com/gpuwatch/gpuwatch/internal/paths"
-	"github.com/gpuwatch/gpuwatch/internal/runner"
+	"github.com/gpuwatch/gpuwatch/internal/host/guard"
+	"github.com/gpuwatch/gpuwatch/internal/host/paths"
+	"github.com/gpuwatch/gpuwatch/internal/host/runner"
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/sampler/nvml"
 )

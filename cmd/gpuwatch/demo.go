@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/gpuwatch/gpuwatch/internal/demo"
-	"github.com/gpuwatch/gpuwatch/internal/view"
+	"github.com/gpuwatch/gpuwatch/internal/ui/demo"
+	"github.com/gpuwatch/gpuwatch/internal/ui/terminal"
 )
 
 func newDemoCommand(*app) *cobra.Command {
@@ -32,7 +32,7 @@ and leaves nothing behind.`,
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 			o.Out = cmd.OutOrStdout()
 			file, isFile := o.Out.(*os.File)
-			o.Style, o.Paced = view.StyleFor(o.Out), isFile && term.IsTerminal(int(file.Fd()))
+			o.Style, o.Paced = terminal.StyleFor(o.Out), isFile && term.IsTerminal(int(file.Fd()))
 			switch err := demo.Run(ctx, o); {
 			case err == nil || errors.Is(err, syscall.EPIPE):
 				return nil

@@ -9,7 +9,7 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/api"
-	"github.com/gpuwatch/gpuwatch/internal/view"
+	"github.com/gpuwatch/gpuwatch/internal/ui/terminal"
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/store/history"
 )
@@ -48,7 +48,7 @@ func (f *eventsFlags) print(a *app, cmd *cobra.Command) error {
 		if f.json {
 			_ = json.NewEncoder(out).Encode(e) // Flush reports a failure to write
 		} else {
-			_ = view.Event(out, view.SeenFrom(here, e), eventStyle)
+			_ = terminal.Event(out, terminal.SeenFrom(here, e), eventStyle)
 		}
 	}
 	dir, err := a.historyDir(ctx)

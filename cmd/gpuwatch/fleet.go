@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
-	"github.com/gpuwatch/gpuwatch/internal/report"
+	"github.com/gpuwatch/gpuwatch/internal/cli/report"
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 

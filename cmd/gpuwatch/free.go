@@ -6,13 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
+	"github.com/gpuwatch/gpuwatch/internal/cli/wait"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text"
-	"github.com/gpuwatch/gpuwatch/internal/wait"
 )
 
 func newFreeCommand(a *app) *cobra.Command {
-	var need ledger.Need
+	var need model.Need
 	cmd := &cobra.Command{
 		Use:   "free",
 		Short: "Print the GPUs that are free now",
@@ -48,12 +48,12 @@ If too few match, print nothing and exit with 1. It reserves nothing.`,
 }
 
 // matchFlags are those of the commands that look for GPUs without the queue.
-func matchFlags(cmd *cobra.Command, need *ledger.Need) {
+func matchFlags(cmd *cobra.Command, need *model.Need) {
 	countFlags(cmd, need)
 	cmd.Flags().StringVar(&need.When, "when", "idle", "the condition on each GPU: `EXPR`")
 }
 
-func (a *app) search(wish wait.Wish, need ledger.Need) (*wait.Search, error) {
+func (a *app) search(wish wait.Wish, need model.Need) (*wait.Search, error) {
 	if need.GPUs < 1 {
 		return nil, errors.New("--gpus must be at least 1")
 	}

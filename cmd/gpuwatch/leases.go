@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
-	"github.com/gpuwatch/gpuwatch/internal/view"
+	"github.com/gpuwatch/gpuwatch/internal/ui/terminal"
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
@@ -29,7 +29,7 @@ func newLeasesCommand(a *app) *cobra.Command {
 				note(cmd, "no GPU is leased")
 				return nil
 			}
-			return view.Leases(cmd.OutOrStdout(), leases, fleet, time.Now(), style(cmd))
+			return terminal.Leases(cmd.OutOrStdout(), leases, fleet, time.Now(), style(cmd))
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")

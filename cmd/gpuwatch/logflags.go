@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/internal/compat/logs"
-	"github.com/gpuwatch/gpuwatch/internal/progress"
 	"github.com/gpuwatch/gpuwatch/internal/text"
+	"github.com/gpuwatch/gpuwatch/internal/ui/progress"
 )
 
 // logFlags are what replay and report share.

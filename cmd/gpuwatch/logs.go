@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
-	"github.com/gpuwatch/gpuwatch/internal/sweep"
+	"github.com/gpuwatch/gpuwatch/internal/cli/sweep"
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 

@@ -6,14 +6,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/rules"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
 // countFlags say how many GPUs a command wants, or which.
-func countFlags(cmd *cobra.Command, n *ledger.Need) {
+func countFlags(cmd *cobra.Command, n *model.Need) {
 	cmd.Flags().IntVar(&n.GPUs, "gpus", 1, "how many GPUs: `N`")
 	cmd.Flags().Var((*indicesFlag)(&n.GPUIDs), "gpu-ids", "these very GPUs")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -44,7 +44,7 @@ func warnOfDoubts(cmd *cobra.Command, when string) {
 }
 
 // needFlags are those of every request that waits in the queue.
-func needFlags(cmd *cobra.Command, n *ledger.Need) {
+func needFlags(cmd *cobra.Command, n *model.Need) {
 	countFlags(cmd, n)
 	flags := cmd.Flags()
 	flags.SortFlags = false

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/internal/text"
-	"github.com/gpuwatch/gpuwatch/internal/view"
+	"github.com/gpuwatch/gpuwatch/internal/ui/terminal"
 )
 
 // note tells the user of something that is no result.
@@ -26,4 +26,4 @@ func printJSON[T any](cmd *cobra.Command, value T) error {
 	return out.Encode(value)
 }
 
-func style(cmd *cobra.Command) view.Style { return view.StyleFor(cmd.OutOrStdout()) }
+func style(cmd *cobra.Command) terminal.Style { return terminal.StyleFor(cmd.OutOrStdout()) }

@@ -19,8 +19,8 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/internal/compat/keyset"
 	"github.com/gpuwatch/gpuwatch/internal/compat/pool"
-	"github.com/gpuwatch/gpuwatch/internal/proc"
-	"github.com/gpuwatch/gpuwatch/internal/redisconn"
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
+	"github.com/gpuwatch/gpuwatch/internal/redis/redisconn"
 	"github.com/gpuwatch/gpuwatch/sampler/nvml"
 )
 

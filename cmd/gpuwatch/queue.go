@@ -7,13 +7,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
-	"github.com/gpuwatch/gpuwatch/internal/view"
+	"github.com/gpuwatch/gpuwatch/internal/ui/terminal"
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
 func newQueueCommand(*app) *cobra.Command {
 	var r watcher.QueueRequest
-	var o view.QueueOptions
+	var o terminal.QueueOptions
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:     "queue",
@@ -35,7 +35,7 @@ func newQueueCommand(*app) *cobra.Command {
 				note(cmd, "no job waits or runs; --all lists those that have ended")
 				return nil
 			}
-			return view.Queue(cmd.OutOrStdout(), jobs, o, style(cmd))
+			return terminal.Queue(cmd.OutOrStdout(), jobs, o, style(cmd))
 		},
 	}
 	cmd.Flags().BoolVarP(&r.All, "all", "a", false, "also list jobs that have ended")

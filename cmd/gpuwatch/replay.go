@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/event"
+	"github.com/gpuwatch/gpuwatch/internal/cli/replay"
 	"github.com/gpuwatch/gpuwatch/internal/config"
-	"github.com/gpuwatch/gpuwatch/internal/progress"
-	"github.com/gpuwatch/gpuwatch/internal/replay"
-	"github.com/gpuwatch/gpuwatch/internal/view"
+	"github.com/gpuwatch/gpuwatch/internal/ui/progress"
+	"github.com/gpuwatch/gpuwatch/internal/ui/terminal"
 	"github.com/gpuwatch/gpuwatch/store/history"
 )
 
@@ -53,7 +53,7 @@ func (f *replayFlags) run(a *app, cmd *cobra.Command, paths []string) error {
 	if last := len(r.Rules) - 1; last > 0 && r.Rules[last].Name == config.BuiltInRule {
 		r.Rules = r.Rules[:last] // it would crowd out the rules that are being tried
 	}
-	r.Emit = f.printer(bar.Above(cmd.OutOrStdout()), view.StyleFor(cmd.OutOrStdout()), cfg.Host)
+	r.Emit = f.printer(bar.Above(cmd.OutOrStdout()), terminal.StyleFor(cmd.OutOrStdout()), cfg.Host)
 	if len(paths) > 0 {
 		err = f.logs(r, paths, bar)
 	} else {
@@ -85,10 +85,10 @@ func (f *replayFlags) logs(r *replay.Replay, paths []string, bar *progress.Bar) 
 	return err
 }
 
-func (f *replayFlags) printer(out io.Writer, style view.Style, localHost string) func(event.Event) error {
+func (f *replayFlags) printer(out io.Writer, style terminal.Style, localHost string) func(event.Event) error {
 	if f.json {
 		encoder := json.NewEncoder(out)
 		return func(e event.Event) error { return encoder.Encode(e) }
 	}
-	return func(e event.Event) error { return view.Event(out, view.SeenFrom(localHost, e), style) }
+	return func(e event.Event) error { return terminal.Event(out, terminal.SeenFrom(localHost, e), style) }
 }

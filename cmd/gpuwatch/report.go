@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpuwatch/gpuwatch/internal/progress"
-	"github.com/gpuwatch/gpuwatch/internal/report"
+	"github.com/gpuwatch/gpuwatch/internal/cli/report"
+	"github.com/gpuwatch/gpuwatch/internal/ui/progress"
 )
 
 type reportFlags struct {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpuwatch/gpuwatch/internal/service"
+	"github.com/gpuwatch/gpuwatch/internal/cli/service"
 )
 
 func newServiceCommand(a *app) *cobra.Command {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpuwatch/gpuwatch/internal/observe"
-	"github.com/gpuwatch/gpuwatch/internal/view"
+	"github.com/gpuwatch/gpuwatch/internal/cli/observe"
+	"github.com/gpuwatch/gpuwatch/internal/ui/terminal"
 	"github.com/gpuwatch/gpuwatch/sampler"
 	"github.com/gpuwatch/gpuwatch/store/history"
 )
@@ -41,13 +41,13 @@ func newStatusCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (f *statusFlags) draw(ctx context.Context, observer *observe.Observer, out io.Writer, style view.Style) error {
+func (f *statusFlags) draw(ctx context.Context, observer *observe.Observer, out io.Writer, style terminal.Style) error {
 	hosts, err := observer.Hosts(ctx, f.fleet)
 	if err != nil {
 		return err
 	}
 	if !f.json {
-		return view.Hosts(out, hosts, style)
+		return terminal.Hosts(out, hosts, style)
 	}
 	if !f.fleet {
 		_, err := fmt.Fprintf(out, "%s\n", history.MarshalSample(hosts[0].Snapshot))
@@ -78,7 +78,7 @@ func (f *statusFlags) follow(cmd *cobra.Command, observer *observe.Observer) err
 		if f.json {
 			_, _ = out.Write(frame.Bytes())
 		} else {
-			view.Redraw(out, frame.Bytes())
+			terminal.Redraw(out, frame.Bytes())
 		}
 		if err != nil && ctx.Err() == nil {
 			note(cmd, "%v", err)

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/runner"
-	"github.com/gpuwatch/gpuwatch/internal/sweep"
+	"github.com/gpuwatch/gpuwatch/internal/cli/sweep"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/host/runner"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
@@ -99,7 +99,7 @@ func (f *submitFlags) fill(cmd *cobra.Command, args []string) (err error) {
 		return fmt.Errorf("a job starts in this folder, which is gone: %w", err)
 	}
 	env := os.Environ()
-	f.Dir, f.Env, f.Umask = ledger.Raw(dir), ledger.Convert[ledger.Raw](env), syscall.Umask(0)
+	f.Dir, f.Env, f.Umask = model.Raw(dir), model.Convert[model.Raw](env), syscall.Umask(0)
 	syscall.Umask(f.Umask)
 	checked := map[string]bool{}
 	for _, m := range members {
@@ -115,15 +115,15 @@ func (f *submitFlags) fill(cmd *cobra.Command, args []string) (err error) {
 	return nil
 }
 
-func (f *submitFlags) command(m sweep.Member, dir string) ledger.Command {
-	c := ledger.Command{Name: m.Values.Fill(f.name), Args: ledger.Convert[ledger.Raw](m.Args), Index: m.Index}
+func (f *submitFlags) command(m sweep.Member, dir string) model.Command {
+	c := model.Command{Name: m.Values.Fill(f.name), Args: model.Convert[model.Raw](m.Args), Index: m.Index}
 	if f.name == "" {
 		c.Name = jobName(m.Args)
 	}
 	if output := m.Values.Fill(f.output); filepath.IsAbs(output) {
-		c.Output = ledger.Raw(output)
+		c.Output = model.Raw(output)
 	} else if output != "" {
-		c.Output = ledger.Raw(dir + "/" + output)
+		c.Output = model.Raw(dir + "/" + output)
 	}
 	return c
 }
@@ -152,7 +152,7 @@ func (f *submitFlags) dryRun(cmd *cobra.Command) error {
 	}
 	out := bufio.NewWriter(cmd.OutOrStdout())
 	for _, c := range f.Commands {
-		fmt.Fprintln(out, text.Line(text.Shell(ledger.Convert[string](c.Args))))
+		fmt.Fprintln(out, text.Line(text.Shell(model.Convert[string](c.Args))))
 	}
 	defer note(cmd, "dry run: %s would be queued", text.Count(len(f.Commands), "job"))
 	return out.Flush()

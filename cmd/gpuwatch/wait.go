@@ -10,18 +10,18 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/event"
-	"github.com/gpuwatch/gpuwatch/internal/guard"
-	"github.com/gpuwatch/gpuwatch/internal/jobenv"
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/paths"
+	"github.com/gpuwatch/gpuwatch/internal/cli/wait"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/host/guard"
+	"github.com/gpuwatch/gpuwatch/internal/host/jobenv"
+	"github.com/gpuwatch/gpuwatch/internal/host/paths"
 	"github.com/gpuwatch/gpuwatch/internal/text"
-	"github.com/gpuwatch/gpuwatch/internal/units"
-	"github.com/gpuwatch/gpuwatch/internal/wait"
+	"github.com/gpuwatch/gpuwatch/internal/text/units"
 	"github.com/gpuwatch/gpuwatch/notify"
 )
 
 type waitFlags struct {
-	need    ledger.Need
+	need    model.Need
 	wish    wait.Wish
 	timeout time.Duration
 	notify  string

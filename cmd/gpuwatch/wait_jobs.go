@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/progress"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/ui/progress"
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
@@ -40,20 +40,20 @@ func waitForJobs(ctx context.Context, cmd *cobra.Command, words []string) error 
 		}
 		sum, total := addUp(tallies)
 		open = sum.Open
-		if paused := sum.Counts[ledger.Paused]; paused == open && open > 0 && !stuck {
+		if paused := sum.Counts[model.Paused]; paused == open && open > 0 && !stuck {
 			fmt.Fprintf(bar, "gpuwatch: still waiting, although all that is left is paused; `gpuwatch queue` says why\n")
 			stuck = true
 		}
-		bar.Set(int64(total-open), int64(total), ledger.Tally(sum.Counts))
+		bar.Set(int64(total-open), int64(total), model.Tally(sum.Counts))
 	}
 	switch sum, total := addUp(tallies); {
 	case sum.Failure == nil:
 		return nil
 	case total > 1:
-		return exitWith(exitUnmet, fmt.Errorf("%s; see `gpuwatch queue --all --expand`", ledger.Tally(sum.Counts)))
+		return exitWith(exitUnmet, fmt.Errorf("%s; see `gpuwatch queue --all --expand`", model.Tally(sum.Counts)))
 	default:
 		j, code := sum.Failure, exitUnmet
-		if j.State == ledger.Failed && j.ExitCode != nil {
+		if j.State == model.Failed && j.ExitCode != nil {
 			code = *j.ExitCode
 		}
 		return exitWith(code, errors.New(strings.TrimSuffix(fmt.Sprintf("job %d has ended as %s: %s", j.ID, j.State, j.Reason), ": ")))
@@ -61,7 +61,7 @@ func waitForJobs(ctx context.Context, cmd *cobra.Command, words []string) error 
 }
 
 func addUp(tallies []watcher.Tally) (sum watcher.Tally, total int) {
-	sum.Counts = map[ledger.State]int{}
+	sum.Counts = map[model.State]int{}
 	for _, t := range tallies {
 		sum.Open, sum.Failure = sum.Open+t.Open, cmp.Or(sum.Failure, t.Failure)
 		for state, n := range t.Counts {

@@ -13,12 +13,12 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/daemon"
-	"github.com/gpuwatch/gpuwatch/internal/guard"
-	"github.com/gpuwatch/gpuwatch/internal/paths"
-	"github.com/gpuwatch/gpuwatch/internal/proc"
-	"github.com/gpuwatch/gpuwatch/internal/reader"
+	"github.com/gpuwatch/gpuwatch/internal/host/guard"
+	"github.com/gpuwatch/gpuwatch/internal/host/paths"
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
+	"github.com/gpuwatch/gpuwatch/internal/host/reader"
 	"github.com/gpuwatch/gpuwatch/internal/text"
-	"github.com/gpuwatch/gpuwatch/internal/view"
+	"github.com/gpuwatch/gpuwatch/internal/ui/terminal"
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/sampler/simulated"
 )
@@ -68,11 +68,11 @@ func (f *watchFlags) watch(a *app, cmd *cobra.Command) error {
 		return err
 	}
 	out := cmd.ErrOrStderr()
-	eventStyle := view.StyleFor(out)
+	eventStyle := terminal.StyleFor(out)
 	o := daemon.Options{Socket: paths.Socket(), Options: watcher.Options{
 		Config: cfg, Source: reader.New(self, readerRole), StateDir: paths.State(cfg.StateDir),
 		Locks: guard.Locks(paths.Locks()), Supervisor: supervisorCommand, DryRun: f.dryRun,
-		Show: func(e event.Event) { _ = view.Event(out, view.SeenFrom(cfg.Host, e), eventStyle) },
+		Show: func(e event.Event) { _ = terminal.Event(out, terminal.SeenFrom(cfg.Host, e), eventStyle) },
 		Log:  func(remark string) { note(cmd, "%s", remark) },
 	}}
 	what := "the GPUs"

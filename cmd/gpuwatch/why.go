@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
-	"github.com/gpuwatch/gpuwatch/internal/sweep"
-	"github.com/gpuwatch/gpuwatch/internal/view"
+	"github.com/gpuwatch/gpuwatch/internal/cli/sweep"
+	"github.com/gpuwatch/gpuwatch/internal/ui/terminal"
 )
 
 func newWhyCommand(*app) *cobra.Command {
@@ -45,5 +45,5 @@ func whyJob(cmd *cobra.Command, c api.Client, id int64, asJSON bool) error {
 	case asJSON:
 		return printJSON(cmd, standing)
 	}
-	return view.Standing(cmd.OutOrStdout(), standing)
+	return terminal.Standing(cmd.OutOrStdout(), standing)
 }

@@ -14,7 +14,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/gpuwatch/gpuwatch/internal/proc"
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 

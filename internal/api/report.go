@@ -3,8 +3,8 @@ package api
 import (
 	"context"
 
-	"github.com/gpuwatch/gpuwatch/internal/paths"
-	"github.com/gpuwatch/gpuwatch/internal/report"
+	"github.com/gpuwatch/gpuwatch/internal/cli/report"
+	"github.com/gpuwatch/gpuwatch/internal/host/paths"
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 

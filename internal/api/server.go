@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/proc"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
@@ -42,7 +42,7 @@ func answer(w *watcher.Watcher, r *http.Request) []byte {
 	if err != nil {
 		return refusal(watcher.Refused, "cannot tell who is calling: %v", err)
 	}
-	c := watcher.Caller{User: ledger.User{Name: proc.UserName(peer.UID), UID: peer.UID}, GID: peer.GID, Groups: peer.Groups}
+	c := watcher.Caller{User: model.User{Name: proc.UserName(peer.UID), UID: peer.UID}, GID: peer.GID, Groups: peer.Groups}
 	h, known := handlers[name]
 	if !known || r.Method != http.MethodPost {
 		return refusal(watcher.Refused, "the watcher does not know this request; if it is an older gpuwatch, restart it")

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
-	"github.com/gpuwatch/gpuwatch/internal/paths"
-	"github.com/gpuwatch/gpuwatch/internal/report"
+	"github.com/gpuwatch/gpuwatch/internal/cli/report"
+	"github.com/gpuwatch/gpuwatch/internal/host/paths"
+	"github.com/gpuwatch/gpuwatch/internal/ui/web"
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
-	"github.com/gpuwatch/gpuwatch/internal/web"
 )
 
 // Options are the watcher's, and where it listens.

@@ -3,20 +3,20 @@ package watcher
 import (
 	"slices"
 
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/runner"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/host/runner"
 )
 
 // A Caller is who makes a request: on the kernel's word, or on that of another
 // watcher of the fleet.
 type Caller struct {
-	ledger.User
+	model.User
 	GID    int
 	Groups []int
 }
 
 // Visitor may look at what all users of the host can see, and no more.
-func Visitor() Caller { return Caller{User: ledger.User{UID: visitorUID}} }
+func Visitor() Caller { return Caller{User: model.User{UID: visitorUID}} }
 
 const visitorUID = -1
 
@@ -24,7 +24,7 @@ const visitorUID = -1
 type privilege struct {
 	level level
 	// owner is whose thing it touches, and deed what it does, for a refusal.
-	owner ledger.User
+	owner model.User
 	deed  string
 }
 
@@ -42,8 +42,8 @@ var (
 	use  = privilege{level: useLevel}
 )
 
-func own(owner ledger.User, deed string) privilege { return privilege{ownLevel, owner, deed} }
-func administer(deed string) privilege             { return privilege{level: adminLevel, deed: deed} }
+func own(owner model.User, deed string) privilege { return privilege{ownLevel, owner, deed} }
+func administer(deed string) privilege            { return privilege{level: adminLevel, deed: deed} }
 
 // permit is the one place that decides who may do what. Any goroutine may call it.
 func (w *Watcher) permit(c Caller, p privilege) error {

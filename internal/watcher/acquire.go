@@ -8,19 +8,19 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/event"
-	"github.com/gpuwatch/gpuwatch/internal/jobenv"
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/placement"
-	"github.com/gpuwatch/gpuwatch/internal/proc"
-	"github.com/gpuwatch/gpuwatch/internal/units"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/core/placement"
+	"github.com/gpuwatch/gpuwatch/internal/host/jobenv"
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
+	"github.com/gpuwatch/gpuwatch/internal/text/units"
 )
 
 // An AcquireRequest asks for a lease that a process or the clock holds.
 type AcquireRequest struct {
 	// Lease is the id to give it, from event.NewID. With it the request is safe to
 	// repeat, and can be taken back even if its answer never came.
-	Lease string      `json:"lease"`
-	Need  ledger.Need `json:"need"`
+	Lease string     `json:"lease"`
+	Need  model.Need `json:"need"`
 	// Holder is the process that holds it. With none it lasts for Need.Time; with
 	// both, the holder is ended at that time.
 	Holder proc.ID `json:"holder"`
@@ -37,7 +37,7 @@ type AcquireRequest struct {
 type waiter struct {
 	AcquireRequest
 	id        int64
-	user      ledger.User
+	user      model.User
 	submitted time.Time
 	answer    chan acquired
 }
@@ -117,7 +117,7 @@ func (w *Watcher) addWaiter(c Caller, v *waiter) error {
 	w.waiters[v.id] = v
 	w.enqueue(&request{
 		Request: placement.Request{ID: v.id, Submitted: v.submitted, Need: v.Need},
-		terms:   &ledger.Lease{ID: v.Lease, User: v.user, Holder: v.Holder, Note: v.Note, StopsHolder: v.Holder.PID != 0 && v.Need.Time > 0},
+		terms:   &model.Lease{ID: v.Lease, User: v.user, Holder: v.Holder, Note: v.Note, StopsHolder: v.Holder.PID != 0 && v.Need.Time > 0},
 		begin:   func(l *lease) error { return w.serve(v, l) },
 	})
 	if v.Timeout > 0 {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/config"
-	"github.com/gpuwatch/gpuwatch/internal/hook"
-	"github.com/gpuwatch/gpuwatch/internal/outbox"
+	"github.com/gpuwatch/gpuwatch/internal/daemon/outbox"
+	"github.com/gpuwatch/gpuwatch/internal/host/hook"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/rules"
 )

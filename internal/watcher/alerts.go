@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/internal/config"
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/rules"
 )
@@ -16,7 +16,7 @@ import (
 // mostAlerts is the limit for each user.
 const mostAlerts = 100
 
-func alertRule(a *ledger.Alert) config.Rule {
+func alertRule(a *model.Alert) config.Rule {
 	rule := config.Rule{Rule: rules.Rule{Name: a.Rule(), When: a.When, Each: rules.GPU, For: a.For, MinGPUs: a.GPUs}}
 	if a.Reserve > 0 && !a.Keep {
 		// Or its one firing would be spent on GPUs that cannot be reserved.
@@ -33,17 +33,17 @@ func alertRule(a *ledger.Alert) config.Rule {
 
 // An AlertRequest is an alert, with the notifier and address that were asked for.
 type AlertRequest struct {
-	ledger.Alert
+	model.Alert
 	Via string `json:"via"`
 	To  string `json:"to"`
 }
 
 // AddAlert adds a rule of the caller's own.
-func (w *Watcher) AddAlert(ctx context.Context, c Caller, r AlertRequest) (ledger.Alert, error) {
+func (w *Watcher) AddAlert(ctx context.Context, c Caller, r AlertRequest) (model.Alert, error) {
 	if err := w.awaitGPUs(ctx); err != nil {
-		return ledger.Alert{}, err
+		return model.Alert{}, err
 	}
-	return write(ctx, w, c, func() (_ ledger.Alert, err error) {
+	return write(ctx, w, c, func() (_ model.Alert, err error) {
 		a := r.Alert
 		if err := w.checkAlert(c, a); err != nil {
 			return a, err
@@ -66,8 +66,8 @@ func (w *Watcher) AddAlert(ctx context.Context, c Caller, r AlertRequest) (ledge
 	})
 }
 
-func (w *Watcher) checkAlert(c Caller, a ledger.Alert) error {
-	need := ledger.Need{GPUs: a.GPUs, When: a.When}
+func (w *Watcher) checkAlert(c Caller, a model.Alert) error {
+	need := model.Need{GPUs: a.GPUs, When: a.When}
 	mine := 0
 	for _, other := range w.alerts {
 		mine += rank(other.User == c.User)
@@ -96,7 +96,7 @@ func (w *Watcher) checkAlert(c Caller, a ledger.Alert) error {
 // routes works out how an alert reaches the caller: by each notifier for which
 // they have an address, or else by the only one that there is. To the watcher's own
 // user, all of them lead.
-func (w *Watcher) routes(c Caller, via, to string) (routes []ledger.Route, err error) {
+func (w *Watcher) routes(c Caller, via, to string) (routes []model.Route, err error) {
 	names := slices.Sorted(maps.Keys(w.cfg.Notifiers))
 	if via != "" {
 		if _, err := w.cfg.Notifier(via); err != nil {
@@ -106,7 +106,7 @@ func (w *Watcher) routes(c Caller, via, to string) (routes []ledger.Route, err e
 	}
 	for _, name := range names {
 		if address, ok := w.cfg.Address(name, c.Name); ok && (to == "" || to == address) {
-			routes = append(routes, ledger.Route{Via: name, To: []string{address}})
+			routes = append(routes, model.Route{Via: name, To: []string{address}})
 		}
 	}
 	switch {
@@ -115,13 +115,13 @@ func (w *Watcher) routes(c Caller, via, to string) (routes []ledger.Route, err e
 	case len(names) != 1 && (to != "" || c.UID != w.user.UID):
 		return nil, invalidf("say which notifier to use, with --via; %s", text.Suggest("", names))
 	case to != "":
-		routes = []ledger.Route{{Via: names[0], To: []string{to}}}
+		routes = []model.Route{{Via: names[0], To: []string{to}}}
 		if err := w.permit(c, administer("send an alert to another address than the one that the config has for them")); err != nil {
 			return nil, err
 		}
 	default:
 		for _, name := range names {
-			routes = append(routes, ledger.Route{Via: name})
+			routes = append(routes, model.Route{Via: name})
 		}
 	}
 	for _, route := range routes {
@@ -133,9 +133,9 @@ func (w *Watcher) routes(c Caller, via, to string) (routes []ledger.Route, err e
 }
 
 // Alerts lists the caller's, or for root all.
-func (w *Watcher) Alerts(ctx context.Context, c Caller, _ None) ([]ledger.Alert, error) {
-	return read(ctx, w, c, func() ([]ledger.Alert, error) {
-		alerts := []ledger.Alert{}
+func (w *Watcher) Alerts(ctx context.Context, c Caller, _ None) ([]model.Alert, error) {
+	return read(ctx, w, c, func() ([]model.Alert, error) {
+		alerts := []model.Alert{}
 		for _, id := range slices.Sorted(maps.Keys(w.alerts)) {
 			if a := w.alerts[id]; w.permit(c, own(a.User, "")) == nil {
 				alerts = append(alerts, *a)
@@ -169,7 +169,7 @@ func (w *Watcher) alertFired(rule string) {
 	}
 }
 
-func (w *Watcher) removeAlert(a *ledger.Alert) {
+func (w *Watcher) removeAlert(a *model.Alert) {
 	delete(w.alerts, a.ID)
 	alertTable.Delete(w.change(), number(a.ID))
 	engineTable.Delete(w.change(), a.Rule())

@@ -9,10 +9,10 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/config"
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/placement"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/core/placement"
 	"github.com/gpuwatch/gpuwatch/internal/text"
-	"github.com/gpuwatch/gpuwatch/internal/units"
+	"github.com/gpuwatch/gpuwatch/internal/text/units"
 	"github.com/gpuwatch/gpuwatch/rules"
 )
 
@@ -28,7 +28,7 @@ func (w *Watcher) allocate(a *config.Allocate, c rules.Change, actions []config.
 	line := fmt.Sprintf("Reserved for %s for %s: %s. Their next `gpuwatch run`, `submit` or `acquire` gets it. "+
 		"This binds only those who use gpuwatch.", a.User, units.FormatDuration(a.TTL), text.GPUs(gpus))
 	sent := false
-	terms := ledger.Lease{User: userNamed(a.User), GPUs: gpus, Reserved: true, Note: "reserved by " + c.Event.Rule}
+	terms := model.Lease{User: userNamed(a.User), GPUs: gpus, Reserved: true, Note: "reserved by " + c.Event.Rule}
 	w.claim(terms, 0, func(l *lease, err error) {
 		if err == nil {
 			err = w.beginHold(l, a.TTL)
@@ -76,8 +76,8 @@ func (w *Watcher) reservable(a *config.Allocate, c rules.Change) ([]int, error) 
 }
 
 // userNamed returns the account of a name, which for a reservation need not have one.
-func userNamed(name string) ledger.User {
-	found := ledger.User{Name: name, UID: noAccount}
+func userNamed(name string) model.User {
+	found := model.User{Name: name, UID: noAccount}
 	if account, err := user.Lookup(name); err == nil {
 		found.UID, _ = strconv.Atoi(account.Uid)
 	}

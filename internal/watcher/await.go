@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 )
 
 // An await is a caller who waits for jobs to end.
@@ -20,7 +20,7 @@ const longestAwait = 500 * time.Millisecond
 
 // A Tally is how some jobs stand.
 type Tally struct {
-	Counts map[ledger.State]int `json:"counts"`
+	Counts map[model.State]int `json:"counts"`
 	// Open counts those that are not over. A lost job is not while its processes run.
 	Open int `json:"open"`
 	// Failure is the first that is over and did not succeed.
@@ -44,12 +44,12 @@ func (w *Watcher) Await(ctx context.Context, c Caller, r JobsRequest) (Tally, er
 	defer cancel()
 	_, _ = receive(moment, w, a.done) // any other end than the moment's shows below
 	return read(ctx, w, c, func() (Tally, error) {
-		t := Tally{Counts: map[ledger.State]int{}}
+		t := Tally{Counts: map[model.State]int{}}
 		for _, j := range jobs {
 			t.Counts[j.State]++
 			if !j.over() {
 				t.Open++
-			} else if t.Failure == nil && j.State != ledger.Succeeded {
+			} else if t.Failure == nil && j.State != model.Succeeded {
 				t.Failure = new(w.jobView(j, c))
 			}
 		}

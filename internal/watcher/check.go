@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/placement"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/core/placement"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/rules"
 )
@@ -45,7 +45,7 @@ func (r *SubmitRequest) check() error {
 	return err
 }
 
-func measure(words []ledger.Raw) (bytes int, err error) {
+func measure(words []model.Raw) (bytes int, err error) {
 	for _, word := range words {
 		if len(word) > longestWord || strings.Contains(string(word), "\x00") {
 			return 0, refusef("Linux cannot pass an argument or a variable that is over 128 KiB or holds a NUL byte; use a file")
@@ -55,7 +55,7 @@ func measure(words []ledger.Raw) (bytes int, err error) {
 	return bytes, nil
 }
 
-func (w *Watcher) checkTerms(c Caller, s ledger.Submission) error {
+func (w *Watcher) checkTerms(c Caller, s model.Submission) error {
 	for _, name := range s.Notify {
 		if _, err := w.cfg.Notifier(name); err != nil {
 			return invalidf("--notify: %v", err)
@@ -73,7 +73,7 @@ func (w *Watcher) checkTerms(c Caller, s ledger.Submission) error {
 }
 
 // checkNeed refuses what is malformed, or not the caller's to ask.
-func (w *Watcher) checkNeed(c Caller, n ledger.Need) error {
+func (w *Watcher) checkNeed(c Caller, n model.Need) error {
 	distinct := len(slices.Compact(slices.Sorted(slices.Values(n.GPUIDs))))
 	switch {
 	case n.GPUs < 0 || n.Memory < 0 || n.Time < 0:
@@ -96,7 +96,7 @@ func (w *Watcher) checkNeed(c Caller, n ledger.Need) error {
 	return nil
 }
 
-func (w *Watcher) feasible(n ledger.Need) error {
+func (w *Watcher) feasible(n model.Need) error {
 	if err := placement.Feasible(n, w.sampling.gpus(), w.limits()); err != nil {
 		return refusef("%v", err)
 	}

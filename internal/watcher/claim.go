@@ -9,15 +9,15 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gpuwatch/gpuwatch/event"
-	"github.com/gpuwatch/gpuwatch/internal/guard"
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/host/guard"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
 // claim drafts a lease and takes it through every guard: the kernel's locks at
 // once, the others off the loop. done gets the draft, or why there is none.
-func (w *Watcher) claim(terms ledger.Lease, group int64, done func(*lease, error)) {
+func (w *Watcher) claim(terms model.Lease, group int64, done func(*lease, error)) {
 	l := &lease{Lease: terms, draft: true, group: group}
 	l.Since = time.Now()
 	if l.ID == "" {

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/event"
-	"github.com/gpuwatch/gpuwatch/internal/outbox"
+	"github.com/gpuwatch/gpuwatch/internal/daemon/outbox"
 	"github.com/gpuwatch/gpuwatch/store"
 )
 

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/event"
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/units"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/text/units"
 )
 
 const (
@@ -19,19 +19,19 @@ const (
 
 // conclude settles what follows when a job has no process left, or never had
 // one: a retry, or its end with all that hangs on it.
-func (w *Watcher) conclude(j *job, state ledger.State, reason string) {
-	b, told := j.batch, j.State == ledger.Lost
+func (w *Watcher) conclude(j *job, state model.State, reason string) {
+	b, told := j.batch, j.State == model.Lost
 	if j.Cancelling {
-		state, reason, told = ledger.Cancelled, "", false
+		state, reason, told = model.Cancelled, "", false
 	}
 	j.Cancelling = false
 	if j.Ended.IsZero() {
 		j.Ended = time.Now()
 	}
 	w.suspectDriver(j, state)
-	if (state == ledger.Failed || state == ledger.Lost) && j.Retried < b.Retries {
+	if (state == model.Failed || state == model.Lost) && j.Retried < b.Retries {
 		j.Retried++
-		w.move(j, ledger.Queued, "")
+		w.move(j, model.Queued, "")
 		w.tell(j, fmt.Sprintf("is queued for retry %d of %d: %s", j.Retried, b.Retries, reason))
 		return
 	}
@@ -48,21 +48,21 @@ func (w *Watcher) conclude(j *job, state ledger.State, reason string) {
 
 // ending words how a job ended.
 func (j *job) ending() string {
-	words := map[ledger.State]string{
-		ledger.Succeeded: "succeeded", ledger.Failed: "failed", ledger.Cancelled: "was cancelled",
-		ledger.TimedOut: "timed out", ledger.Lost: "is lost",
+	words := map[model.State]string{
+		model.Succeeded: "succeeded", model.Failed: "failed", model.Cancelled: "was cancelled",
+		model.TimedOut: "timed out", model.Lost: "is lost",
 	}[j.State]
-	if !j.Started.IsZero() && j.State != ledger.Lost {
+	if !j.Started.IsZero() && j.State != model.Lost {
 		words += " after " + units.FormatDuration(j.Ended.Sub(j.Started))
 	}
 	return strings.TrimSuffix(words+": "+j.Reason, ": ")
 }
 
 // countRun updates a count of instant failures in a row, and reports a full run.
-func countRun(count *int, j *job, state ledger.State) bool {
+func countRun(count *int, j *job, state model.State) bool {
 	switch {
-	case state == ledger.Cancelled:
-	case state == ledger.Failed && j.Ended.Sub(j.Started) < instant:
+	case state == model.Cancelled:
+	case state == model.Failed && j.Ended.Sub(j.Started) < instant:
 		*count++
 	default:
 		*count = 0
@@ -76,7 +76,7 @@ func countRun(count *int, j *job, state ledger.State) bool {
 
 // suspectDriver opens the driver again after a run of failures. An upgrade leaves
 // old handles working while new programs fail, and if so this holds the queue.
-func (w *Watcher) suspectDriver(j *job, state ledger.State) {
+func (w *Watcher) suspectDriver(j *job, state model.State) {
 	if len(j.GPUs) > 0 && j.Away == nil && countRun(&w.jobs.instantFailures, j, state) {
 		w.sampling.reopen = true
 	}
@@ -90,9 +90,9 @@ func (w *Watcher) suspectSweep(j *job) {
 	}
 	paused := 0
 	for _, rest := range b.jobs {
-		if rest.State == ledger.Queued {
+		if rest.State == model.Queued {
 			paused++
-			w.move(rest, ledger.Paused, fmt.Sprintf("%d jobs in a row failed at once; see `gpuwatch logs %d`, then resume or cancel", failureRun, j.ID))
+			w.move(rest, model.Paused, fmt.Sprintf("%d jobs in a row failed at once; see `gpuwatch logs %d`, then resume or cancel", failureRun, j.ID))
 		}
 	}
 	if paused > 0 {
@@ -105,7 +105,7 @@ func (w *Watcher) suspectSweep(j *job) {
 // passOn tells the jobs that wait for one how it ended.
 func (w *Watcher) passOn(parent *job) {
 	for _, b := range w.jobs.dependants[parent.ID] {
-		if parent.State == ledger.Succeeded {
+		if parent.State == model.Succeeded {
 			b.unmet--
 			if b.unmet > 0 {
 				continue
@@ -113,9 +113,9 @@ func (w *Watcher) passOn(parent *job) {
 		}
 		for _, j := range b.jobs {
 			w.admit(j)
-			if parent.State != ledger.Succeeded && j.State.Waiting() {
+			if parent.State != model.Succeeded && j.State.Waiting() {
 				j.Orphaned = true
-				w.conclude(j, ledger.Cancelled, fmt.Sprintf("job %d, which it waited for, did not succeed", parent.ID))
+				w.conclude(j, model.Cancelled, fmt.Sprintf("job %d, which it waited for, did not succeed", parent.ID))
 			}
 		}
 	}
@@ -127,7 +127,7 @@ func (j *job) over() bool { return j.State.Ended() && j.lease == nil }
 // failedParent returns a job that a batch waits for in vain, or nil.
 func (w *Watcher) failedParent(b *batch) *job {
 	for _, id := range b.After {
-		if parent := w.jobs.byID[id]; parent != nil && parent.over() && parent.State != ledger.Succeeded {
+		if parent := w.jobs.byID[id]; parent != nil && parent.over() && parent.State != model.Succeeded {
 			return parent
 		}
 	}

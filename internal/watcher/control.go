@@ -7,9 +7,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/runner"
-	"github.com/gpuwatch/gpuwatch/internal/sweep"
+	"github.com/gpuwatch/gpuwatch/internal/cli/sweep"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/host/runner"
 )
 
 // A JobsRequest picks jobs of this watcher.
@@ -52,7 +52,7 @@ func (w *Watcher) noSuchJob(id int64) error {
 func (w *Watcher) parents(refs []sweep.Ref) (ids []int64, err error) {
 	jobs, err := w.pickJobs(refs)
 	for _, j := range jobs {
-		if j.over() && j.State != ledger.Succeeded {
+		if j.over() && j.State != model.Succeeded {
 			return nil, refusef("--after: %s %s; retry it first", j, j.ending())
 		}
 		ids = append(ids, j.ID)
@@ -113,7 +113,7 @@ func (w *Watcher) Cancel(ctx context.Context, c Caller, r JobsRequest) ([]int64,
 func (w *Watcher) inTerminal(id int64) bool { return w.waiters[id] != nil || w.runLease(id) != nil }
 
 func (w *Watcher) cancelInTerminal(c Caller, id int64) ([]int64, error) {
-	var owner ledger.User
+	var owner model.User
 	var cancel func()
 	if v := w.waiters[id]; v != nil {
 		owner, cancel = v.user, func() { w.turnAway(v, "cancelled by "+c.Name+" while it waited") }
@@ -135,10 +135,10 @@ func (w *Watcher) cancel(j *job, force bool) error {
 	j.Cancelling = true
 	switch {
 	case j.State.Waiting():
-		w.conclude(j, ledger.Cancelled, "")
+		w.conclude(j, model.Cancelled, "")
 	case j.Away != nil && force:
 		w.fleet.askAfter(j)
-		w.conclude(j, ledger.Cancelled, "")
+		w.conclude(j, model.Cancelled, "")
 	default:
 		w.saveJob(j)
 		w.then(func() { w.stopAttempt(j) })
@@ -157,7 +157,7 @@ func (w *Watcher) stopAttempt(j *job) {
 	case !j.Cancelling: // it has ended meanwhile
 	case j.lease == nil:
 		w.fleet.askAfter(j)
-	case j.State == ledger.Lost:
+	case j.State == model.Lost:
 		w.tendLost(j.lease, j)
 	case w.pending.failure == nil:
 		_ = runner.Stop(j.lease.Supervisor, w.folder(j), j.Attempt) // a supervisor that is gone is being seen to
@@ -174,7 +174,7 @@ func (w *Watcher) Pause(ctx context.Context, c Caller, r JobsRequest) ([]int64, 
 		if !j.State.Waiting() {
 			return refusef("%s is %s, and only a job that waits can be paused", j, j.State)
 		}
-		w.move(j, ledger.Paused, "paused by "+c.Name)
+		w.move(j, model.Paused, "paused by "+c.Name)
 		w.tell(j, "is paused")
 		return nil
 	})
@@ -183,10 +183,10 @@ func (w *Watcher) Pause(ctx context.Context, c Caller, r JobsRequest) ([]int64, 
 // Resume puts paused jobs back in their places.
 func (w *Watcher) Resume(ctx context.Context, c Caller, r JobsRequest) ([]int64, error) {
 	return w.controlPicked(ctx, c, r, "resume", func(j *job) error {
-		if j.State != ledger.Paused {
+		if j.State != model.Paused {
 			return refusef("%s is %s, not paused", j, j.State)
 		}
-		w.move(j, ledger.Queued, "")
+		w.move(j, model.Queued, "")
 		w.tell(j, "is queued again")
 		return nil
 	})
@@ -197,7 +197,7 @@ func (w *Watcher) Retry(ctx context.Context, c Caller, r JobsRequest) ([]int64, 
 	return write(ctx, w, c, func() ([]int64, error) {
 		refs := r.Jobs
 		for _, j := range w.jobs.byID {
-			failed := j.over() && j.State != ledger.Succeeded && j.State != ledger.Cancelled
+			failed := j.over() && j.State != model.Succeeded && j.State != model.Cancelled
 			if r.Failed && failed && j.batch.User.UID == c.UID && j.batch.Origin == nil {
 				refs = append(refs, sweep.Ref{From: j.ID, To: j.ID})
 			}
@@ -218,7 +218,7 @@ func (w *Watcher) retry(j *job) error {
 	switch parent := w.failedParent(b); {
 	case b.Origin != nil:
 		return refusef("%s ran here for another host; retry %s:%d", j, b.Origin.Host, b.Origin.Job)
-	case j.State == ledger.Succeeded:
+	case j.State == model.Succeeded:
 		return refusef("%s succeeded; to run it again, submit it again", j)
 	case !j.State.Ended():
 		return refusef("%s is still %s", j, j.State)
@@ -232,7 +232,7 @@ func (w *Watcher) retry(j *job) error {
 		submissionTable.Put(w.change(), number(b.ID), b.Submission)
 	}
 	j.Retried, j.Orphaned = 0, false
-	w.move(j, ledger.Queued, "")
+	w.move(j, model.Queued, "")
 	w.tell(j, "is queued again")
 	for _, dependant := range w.jobs.dependants[j.ID] {
 		for _, orphan := range dependant.jobs {

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/gpuwatch/gpuwatch/event"
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
@@ -22,7 +22,7 @@ type DrainRequest struct {
 // Drain keeps new work off GPUs, and returns which. If it releases the driver,
 // that is done when it returns.
 func (w *Watcher) Drain(ctx context.Context, c Caller, r DrainRequest) ([]int, error) {
-	return w.editMarks(ctx, c, r.GPUs, func(m *ledger.Mark) {
+	return w.editMarks(ctx, c, r.GPUs, func(m *model.Mark) {
 		m.Drained = cmp.Or(r.Reason, m.Drained, "by "+c.Name)
 		w.emit(event.Event{Type: event.GPUDrained, GPUs: []int{m.Index}, User: c.Name, Message: fmt.Sprintf("GPU %d is drained: %s", m.Index, m.Drained)})
 		w.vitals.DriverReleased = w.vitals.DriverReleased || r.ReleaseDriver
@@ -33,7 +33,7 @@ func (w *Watcher) Drain(ctx context.Context, c Caller, r DrainRequest) ([]int, e
 // returns a line for each that was out, with the reason that it has overruled.
 func (w *Watcher) Undrain(ctx context.Context, c Caller, r DrainRequest) ([]string, error) {
 	var lines []string
-	_, err := w.editMarks(ctx, c, r.GPUs, func(m *ledger.Mark) {
+	_, err := w.editMarks(ctx, c, r.GPUs, func(m *model.Mark) {
 		tell := func(typ event.Type, was string) {
 			lines = append(lines, fmt.Sprintf("GPU %d is back in service; it was %s", m.Index, was))
 			w.emit(event.Event{Type: typ, GPUs: []int{m.Index}, User: c.Name, Message: lines[len(lines)-1]})
@@ -54,7 +54,7 @@ func (w *Watcher) Undrain(ctx context.Context, c Caller, r DrainRequest) ([]stri
 }
 
 // editMarks edits the marks of these GPUs, and waits for a sample that shows it.
-func (w *Watcher) editMarks(ctx context.Context, c Caller, indices []int, edit func(*ledger.Mark)) ([]int, error) {
+func (w *Watcher) editMarks(ctx context.Context, c Caller, indices []int, edit func(*model.Mark)) ([]int, error) {
 	if err := cmp.Or(w.permit(c, administer("drain and undrain")), w.awaitGPUs(ctx)); err != nil {
 		return nil, err
 	}
@@ -80,8 +80,8 @@ func (w *Watcher) editMarks(ctx context.Context, c Caller, indices []int, edit f
 	return edited, err
 }
 
-func (w *Watcher) findMarks(indices []int) ([]*ledger.Mark, error) {
-	var marks []*ledger.Mark
+func (w *Watcher) findMarks(indices []int) ([]*model.Mark, error) {
+	var marks []*model.Mark
 	var all []int
 	gpus := w.sampling.gpus()
 	for _, m := range w.marks {
@@ -102,6 +102,6 @@ func (w *Watcher) findMarks(indices []int) ([]*ledger.Mark, error) {
 			return nil, refusef("there is no GPU %d; this host has %s", index, text.GPUs(all))
 		}
 	}
-	slices.SortFunc(marks, func(a, b *ledger.Mark) int { return a.Index - b.Index })
+	slices.SortFunc(marks, func(a, b *model.Mark) int { return a.Index - b.Index })
 	return marks, nil
 }

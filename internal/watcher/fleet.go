@@ -11,9 +11,9 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/gpuwatch/gpuwatch/event"
-	"github.com/gpuwatch/gpuwatch/internal/fleet"
 	"github.com/gpuwatch/gpuwatch/internal/lookout"
-	"github.com/gpuwatch/gpuwatch/internal/redisconn"
+	"github.com/gpuwatch/gpuwatch/internal/redis/fleet"
+	"github.com/gpuwatch/gpuwatch/internal/redis/redisconn"
 )
 
 // A member is the watcher's part in a fleet. The methods that the rest of the

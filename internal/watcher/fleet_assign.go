@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpuwatch/gpuwatch/internal/fleet"
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/redis/fleet"
 )
 
 // A bid says that its sender holds GPUs for one job of an offer.
@@ -18,11 +18,11 @@ type bid struct {
 
 // An assignment answers a bid. If that won nothing, only Serial is set.
 type assignment struct {
-	Owner   string         `json:"owner"`
-	Job     int64          `json:"job"`
-	Command ledger.Command `json:"command"`
-	Setting ledger.Setting `json:"setting"`
-	Tail    bool           `json:"tail"`
+	Owner   string        `json:"owner"`
+	Job     int64         `json:"job"`
+	Command model.Command `json:"command"`
+	Setting model.Setting `json:"setting"`
+	Tail    bool          `json:"tail"`
 	// Left is the offer's jobs that could start after it.
 	Left []moment `json:"left"`
 	// Serial is the latest posting's.
@@ -38,11 +38,11 @@ type inquiry struct {
 
 // A report is a host's word on an assignment.
 type report struct {
-	Job      int64           `json:"job"`
-	Token    string          `json:"token"`
-	Fate     fate            `json:"fate"`
-	Progress ledger.Progress `json:"progress,omitzero"`
-	Tail     string          `json:"tail,omitempty"`
+	Job      int64          `json:"job"`
+	Token    string         `json:"token"`
+	Fate     fate           `json:"fate"`
+	Progress model.Progress `json:"progress,omitzero"`
+	Tail     string         `json:"tail,omitempty"`
 }
 
 type fate string
@@ -82,7 +82,7 @@ func (m *member) assign(ctx context.Context, from fleet.Peer, b bid) (assignment
 		if err != nil {
 			return assignment{}, err
 		}
-		j.Away = &ledger.Assignment{Watcher: from.ID, Host: from.Host, Token: b.Token}
+		j.Away = &model.Assignment{Watcher: from.ID, Host: from.Host, Token: b.Token}
 		w.begin(j, b.GPUs, from.Host)
 		// A short job reports its end before this is due, and costs no inquiry.
 		o.doubts[b.Token] = &doubt{inquiry: inquiry{Job: j.ID, Token: b.Token}, Watcher: from.ID, due: time.Now().Add(callDeadline)}
@@ -170,7 +170,7 @@ type logInquiry struct {
 }
 
 // readLog runs off the loop.
-func (m *member) readLog(ctx context.Context, away ledger.Assignment, offset int64) ([]byte, error) {
+func (m *member) readLog(ctx context.Context, away model.Assignment, offset int64) ([]byte, error) {
 	if m == nil {
 		return nil, errNoFleet
 	}

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/placement"
-	"github.com/gpuwatch/gpuwatch/internal/runner"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/core/placement"
+	"github.com/gpuwatch/gpuwatch/internal/host/runner"
 )
 
 // vetEvery is how often the user, folder and program of an offer are looked for.
@@ -67,7 +67,7 @@ func (m *member) consider(offers map[wantKey]stock) {
 	b := &m.bidder
 	m.dropWantsBut(offers)
 	for key, s := range offers {
-		if s.Host != ledger.AnyHost && s.Host != m.w.host {
+		if s.Host != model.AnyHost && s.Host != m.w.host {
 			continue
 		}
 		if b.wants[key] == nil {
@@ -137,7 +137,7 @@ func (m *member) line(t *want) {
 	})
 	for _, submitted := range wanted {
 		m.bidder.lastID-- // jobs have the positive ones
-		r := &request{Request: placement.Request{ID: m.bidder.lastID, Submitted: submitted, Need: t.Need}, terms: &ledger.Lease{User: t.User}}
+		r := &request{Request: placement.Request{ID: m.bidder.lastID, Submitted: submitted, Need: t.Need}, terms: &model.Lease{User: t.User}}
 		r.begin = func(l *lease) error {
 			t.requests = slices.DeleteFunc(t.requests, func(other *request) bool { return other == r })
 			m.bid(t, l)

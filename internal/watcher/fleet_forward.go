@@ -6,17 +6,17 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpuwatch/gpuwatch/internal/fleet"
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/proc"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
+	"github.com/gpuwatch/gpuwatch/internal/redis/fleet"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 )
 
 // named returns the watchers with this id or on this host, or all for
-// ledger.AnyHost. It runs off the loop.
+// model.AnyHost. It runs off the loop.
 func (m *member) named(ctx context.Context, name string) ([]Host, error) {
 	// A log that is followed, or a question to every host, need not read them all each time.
-	if r := m.roll.Load(); r != nil && name != ledger.AnyHost && time.Since(r.taken) < beat {
+	if r := m.roll.Load(); r != nil && name != model.AnyHost && time.Since(r.taken) < beat {
 		if hosts := r.named(name); len(hosts) > 0 && !slices.ContainsFunc(hosts, func(h Host) bool { return h.Silent }) {
 			return hosts, nil
 		}
@@ -36,14 +36,14 @@ func (m *member) named(ctx context.Context, name string) ([]Host, error) {
 }
 
 func (r roll) named(name string) []Host {
-	return slices.DeleteFunc(slices.Clone(r.hosts), func(h Host) bool { return name != ledger.AnyHost && name != h.Name && name != h.Watcher })
+	return slices.DeleteFunc(slices.Clone(r.hosts), func(h Host) bool { return name != model.AnyHost && name != h.Name && name != h.Watcher })
 }
 
 // A forwarded request is a user's, which their own host's watcher vouches for.
 type forwarded struct {
-	User  ledger.User `json:"user"`
-	Route string      `json:"route"`
-	Body  []byte      `json:"body"`
+	User  model.User `json:"user"`
+	Route string     `json:"route"`
+	Body  []byte     `json:"body"`
 }
 
 // Serves reports whether a host name or a watcher's id means this watcher.
@@ -58,7 +58,7 @@ func (w *Watcher) Forward(ctx context.Context, c Caller, name, route string, bod
 	if err := w.permit(c, use); err != nil {
 		return nil, err
 	}
-	if name == ledger.AnyHost {
+	if name == model.AnyHost {
 		return nil, invalidf("a job is named by the host that it was submitted on; see `gpuwatch queue --fleet`")
 	}
 	hosts, err := w.fleet.named(ctx, name)

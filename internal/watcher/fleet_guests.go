@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/gpuwatch/gpuwatch/internal/fleet"
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/runner"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/host/runner"
+	"github.com/gpuwatch/gpuwatch/internal/redis/fleet"
 )
 
 // guests are other watchers' attempts, which run here as jobs of this one.
@@ -38,11 +38,11 @@ func (m *member) host(t *want, l *lease, a assignment, account *runner.Account) 
 	if account != nil {
 		a.Setting.GID, a.Setting.Groups = account.GID, account.Groups
 	}
-	s := ledger.Submission{
-		User: t.User, Submitted: time.Now(), Terms: ledger.Terms{Need: t.Need},
-		Origin: &ledger.Origin{Assignment: ledger.Assignment{Watcher: t.owner, Host: a.Owner, Token: l.ID}, Job: a.Job, Tail: a.Tail},
+	s := model.Submission{
+		User: t.User, Submitted: time.Now(), Terms: model.Terms{Need: t.Need},
+		Origin: &model.Origin{Assignment: model.Assignment{Watcher: t.owner, Host: a.Owner, Token: l.ID}, Job: a.Job, Tail: a.Tail},
 	}
-	jobs := w.enter(w.change(), &s, a.Setting, []ledger.Command{a.Command})
+	jobs := w.enter(w.change(), &s, a.Setting, []model.Command{a.Command})
 	j := w.jobs.addBatch(s, jobs).jobs[0]
 	m.guests.byToken[l.ID] = j
 	if w.launchIn(j, l, a.Setting) != nil {

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpuwatch/gpuwatch/internal/fleet"
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/units"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/redis/fleet"
+	"github.com/gpuwatch/gpuwatch/internal/text/units"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
@@ -22,7 +22,7 @@ const (
 
 // A hostState is what a watcher publishes.
 type hostState struct {
-	User     ledger.User       `json:"user"`
+	User     model.User        `json:"user"`
 	Snapshot *sampler.Snapshot `json:"snapshot"`
 	// Problem is set if the snapshot is not fresh.
 	Problem string `json:"problem,omitempty"`

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/event"
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 )
 
@@ -24,10 +24,10 @@ const (
 // An offer is all that decides whether a host can run a job. Jobs that agree in
 // it are offered as one, and the owner picks which of them a bid gets.
 type offer struct {
-	ledger.Offer
-	User    ledger.User `json:"user"`
-	Need    ledger.Need `json:"need"`
-	Program ledger.Raw  `json:"program"`
+	model.Offer
+	User    model.User `json:"user"`
+	Need    model.Need `json:"need"`
+	Program model.Raw  `json:"program"`
 	// Sweep is set if it has a --max-running.
 	Sweep int64 `json:"sweep,omitempty"`
 }

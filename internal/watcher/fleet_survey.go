@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/event"
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/lookout"
 )
 
@@ -68,7 +68,7 @@ func (m *member) runAlerts() {
 }
 
 // lookoutFor returns what follows a fleet alert, as it was last saved.
-func (m *member) lookoutFor(a *ledger.Alert) (*lookout.Lookout, error) {
+func (m *member) lookoutFor(a *model.Alert) (*lookout.Lookout, error) {
 	if l := m.lookouts[a.ID]; l != nil {
 		return l, nil
 	}
@@ -83,7 +83,7 @@ func (m *member) lookoutFor(a *ledger.Alert) (*lookout.Lookout, error) {
 	return l, err
 }
 
-func (m *member) runAlert(a *ledger.Alert) {
+func (m *member) runAlert(a *model.Alert) {
 	w, rule := m.w, alertRule(a)
 	l, err := m.lookoutFor(a)
 	if err != nil {

@@ -8,11 +8,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gpuwatch/gpuwatch/internal/fleet"
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/placement"
-	"github.com/gpuwatch/gpuwatch/internal/proc"
-	"github.com/gpuwatch/gpuwatch/internal/runner"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/core/placement"
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
+	"github.com/gpuwatch/gpuwatch/internal/host/runner"
+	"github.com/gpuwatch/gpuwatch/internal/redis/fleet"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 )
 
@@ -21,14 +21,14 @@ import (
 
 // offerFor returns how a request is to be offered, or nil if it is for this host
 // alone. It refuses one that no host can ever run.
-func (w *Watcher) offerFor(ctx context.Context, c Caller, r *SubmitRequest) (*ledger.Offer, error) {
+func (w *Watcher) offerFor(ctx context.Context, c Caller, r *SubmitRequest) (*model.Offer, error) {
 	if r.Host == "" {
 		return nil, nil
 	}
-	o := offer{Offer: ledger.Offer{Host: r.Host, Dir: r.Dir}, User: c.User, Need: r.Need, Program: r.Commands[0].Args[0]}
+	o := offer{Offer: model.Offer{Host: r.Host, Dir: r.Dir}, User: c.User, Need: r.Need, Program: r.Commands[0].Args[0]}
 	for _, entry := range r.Env {
 		if path, ok := strings.CutPrefix(string(entry), "PATH="); ok {
-			o.Path = ledger.Raw(path)
+			o.Path = model.Raw(path)
 		}
 	}
 	if r.Host == w.host {
@@ -52,7 +52,7 @@ func (w *Watcher) offerFor(ctx context.Context, c Caller, r *SubmitRequest) (*le
 		return nil, err
 	}
 	o.NotHere = notHere.Error()
-	if r.Host == ledger.AnyHost {
+	if r.Host == model.AnyHost {
 		others = append(others, HostStanding{Host: w.host, Reason: o.NotHere, Never: true})
 	}
 	var reasons []string
@@ -66,7 +66,7 @@ func (w *Watcher) offerFor(ctx context.Context, c Caller, r *SubmitRequest) (*le
 }
 
 // checkOffer refuses what no host could be given.
-func (w *Watcher) checkOffer(c Caller, n ledger.Need) error {
+func (w *Watcher) checkOffer(c Caller, n model.Need) error {
 	if quota := w.cfg.Queue.MaxGPUsPerUser; quota > 0 && n.GPUs > quota {
 		return refusef("asked for %d GPUs, but queue.max_gpus_per_user is %d", n.GPUs, quota)
 	}
@@ -128,7 +128,7 @@ func (w *Watcher) vet(o offer) (account *runner.Account, err error) {
 // unable says why this host can never run an offer, if it cannot.
 func (m *member) unable(ctx context.Context, o offer) error {
 	w := m.w
-	if o.Host != ledger.AnyHost && o.Host != w.host {
+	if o.Host != model.AnyHost && o.Host != w.host {
 		return fmt.Errorf("it is for %s", o.Host)
 	}
 	if _, err := w.vet(o); err != nil {

@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/event"
-	"github.com/gpuwatch/gpuwatch/internal/guard"
-	"github.com/gpuwatch/gpuwatch/internal/proc"
-	"github.com/gpuwatch/gpuwatch/internal/runner"
+	"github.com/gpuwatch/gpuwatch/internal/host/guard"
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
+	"github.com/gpuwatch/gpuwatch/internal/host/runner"
 	"github.com/gpuwatch/gpuwatch/internal/text"
-	"github.com/gpuwatch/gpuwatch/internal/units"
+	"github.com/gpuwatch/gpuwatch/internal/text/units"
 )
 
 // noGroup is the group of a hold's supervisor, which touches no file.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"os"
 
-	"github.com/gpuwatch/gpuwatch/internal/proc"
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 )
 
 // Info describes a running watcher.

@@ -6,10 +6,10 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/config"
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/outbox"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/daemon/outbox"
 	"github.com/gpuwatch/gpuwatch/internal/text"
-	"github.com/gpuwatch/gpuwatch/internal/units"
+	"github.com/gpuwatch/gpuwatch/internal/text/units"
 	"github.com/gpuwatch/gpuwatch/notify"
 )
 
@@ -23,7 +23,7 @@ func (w *Watcher) notifyOfEnd(j *job, e event.Event) {
 		w.notifySubmitter(b, e, j.details())
 		return
 	}
-	if j.State != ledger.Succeeded && j.State != ledger.Cancelled && !b.FailureTold {
+	if j.State != model.Succeeded && j.State != model.Cancelled && !b.FailureTold {
 		b.FailureTold = true
 		submissionTable.Put(w.change(), number(b.ID), b.Submission)
 		w.notifySubmitter(b, e, j.details()+"\nFurther failures of this sweep will be in its summary.")
@@ -58,15 +58,15 @@ func (j *job) details() string {
 }
 
 func (b *batch) summary() event.Event {
-	counts := map[ledger.State]int{}
+	counts := map[model.State]int{}
 	e := event.Event{Type: event.JobSucceeded, Job: b.ID, User: b.User.Name, Since: b.Submitted}
 	for _, j := range b.jobs {
 		counts[j.State]++
-		if j.State != ledger.Succeeded {
+		if j.State != model.Succeeded {
 			e.Type = event.JobFailed
 		}
 	}
-	e.Message = b.String() + " has ended: " + ledger.Tally(counts)
+	e.Message = b.String() + " has ended: " + model.Tally(counts)
 	return e
 }
 

@@ -8,9 +8,9 @@ import (
 	"strconv"
 
 	"github.com/gpuwatch/gpuwatch/event"
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/placement"
-	"github.com/gpuwatch/gpuwatch/internal/runner"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/core/placement"
+	"github.com/gpuwatch/gpuwatch/internal/host/runner"
 )
 
 // A jobBook holds the jobs, with the indices that keep each step's cost apart
@@ -22,14 +22,14 @@ type jobBook struct {
 	active map[int64]*job
 	// dependants lists, by job, the batches that wait for it.
 	dependants map[int64][]*batch
-	counts     map[ledger.State]int
+	counts     map[model.State]int
 	awaits     map[*await]bool
 	// instantFailures counts those in a row, of any user's jobs on GPUs.
 	instantFailures int
 }
 
 type job struct {
-	ledger.Job
+	model.Job
 	batch *batch
 	// lease is set from its start until its last process is gone.
 	lease *lease
@@ -39,10 +39,10 @@ type job struct {
 
 // A batch is a submission with its jobs.
 type batch struct {
-	ledger.Submission
+	model.Submission
 	jobs []*job
 	// lease is what the leases of its jobs start from.
-	lease ledger.Lease
+	lease model.Lease
 	// open counts its jobs that have not ended, and unmet the jobs of After that
 	// have not succeeded.
 	open, unmet     int
@@ -54,21 +54,21 @@ func (b *batch) sweep() bool { return len(b.jobs) > 1 }
 func newJobBook() jobBook {
 	return jobBook{
 		byID: map[int64]*job{}, batches: map[int64]*batch{}, active: map[int64]*job{},
-		dependants: map[int64][]*batch{}, counts: map[ledger.State]int{}, awaits: map[*await]bool{},
+		dependants: map[int64][]*batch{}, counts: map[model.State]int{}, awaits: map[*await]bool{},
 	}
 }
 
-func (k *jobBook) waiting() int { return k.counts[ledger.Queued] + k.counts[ledger.Paused] }
+func (k *jobBook) waiting() int { return k.counts[model.Queued] + k.counts[model.Paused] }
 func (k *jobBook) running() int { return len(k.active) }
 
 // addBatch must follow the adding of the jobs that it waits for.
-func (k *jobBook) addBatch(s ledger.Submission, jobs []ledger.Job) *batch {
-	b := &batch{Submission: s, lease: ledger.Lease{User: s.User}}
+func (k *jobBook) addBatch(s model.Submission, jobs []model.Job) *batch {
+	b := &batch{Submission: s, lease: model.Lease{User: s.User}}
 	k.batches[b.ID] = b
 	for _, id := range b.After {
 		if parent := k.byID[id]; parent != nil {
 			k.dependants[id] = append(k.dependants[id], b)
-			if parent.State != ledger.Succeeded {
+			if parent.State != model.Succeeded {
 				b.unmet++
 			}
 		}
@@ -88,16 +88,16 @@ func (k *jobBook) count(j *job, by int) {
 		j.batch.open += by
 	}
 	delete(k.active, j.ID)
-	if j.State == ledger.Running && by > 0 {
+	if j.State == model.Running && by > 0 {
 		k.active[j.ID] = j
 	}
 }
 
 func (w *Watcher) loadJobs() error {
-	members := map[int64][]ledger.Job{}
+	members := map[int64][]model.Job{}
 	err := errors.Join(
-		each(w.db, jobTable, func(j *ledger.Job) { members[j.Submission] = append(members[j.Submission], *j) }),
-		each(w.db, submissionTable, func(s *ledger.Submission) { w.jobs.addBatch(*s, members[s.ID]) }),
+		each(w.db, jobTable, func(j *model.Job) { members[j.Submission] = append(members[j.Submission], *j) }),
+		each(w.db, submissionTable, func(s *model.Submission) { w.jobs.addBatch(*s, members[s.ID]) }),
 	)
 	for _, l := range w.leases {
 		if j := w.jobs.byID[l.Job]; j != nil {
@@ -120,10 +120,10 @@ func (w *Watcher) folder(j *job) runner.Folder {
 }
 
 // move is the one way in which a job changes its state.
-func (w *Watcher) move(j *job, state ledger.State, reason string) {
+func (w *Watcher) move(j *job, state model.State, reason string) {
 	w.jobs.count(j, -1)
 	if state.Waiting() {
-		j.Progress = ledger.Progress{Attempt: j.Attempt}
+		j.Progress = model.Progress{Attempt: j.Attempt}
 	}
 	j.State, j.Reason = state, reason
 	w.jobs.count(j, +1)
@@ -136,7 +136,7 @@ func (w *Watcher) saveJob(j *job) { jobTable.Put(w.change(), number(j.ID), j.Job
 // admit puts a job in line if nothing but GPUs holds it back, and else takes it out.
 func (w *Watcher) admit(j *job) {
 	b := j.batch
-	ready := j.State == ledger.Queued && b.unmet == 0
+	ready := j.State == model.Queued && b.unmet == 0
 	w.fleet.offer(j, ready)
 	switch {
 	case !ready || b.Offer != nil && b.Offer.NotHere != "":

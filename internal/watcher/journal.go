@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/event"
-	"github.com/gpuwatch/gpuwatch/internal/paths"
+	"github.com/gpuwatch/gpuwatch/internal/host/paths"
 	"github.com/gpuwatch/gpuwatch/sampler"
 	"github.com/gpuwatch/gpuwatch/store/history"
 )

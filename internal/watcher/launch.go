@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/proc"
-	"github.com/gpuwatch/gpuwatch/internal/runner"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
+	"github.com/gpuwatch/gpuwatch/internal/host/runner"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 )
 
@@ -23,7 +23,7 @@ func (w *Watcher) launch(j *job, l *lease) error {
 // launchIn commits the lease with its supervisor's identity before that has an
 // order. So after any crash the record names the one process that could have
 // begun the attempt, and once it is dead the start marker tells whether it did.
-func (w *Watcher) launchIn(j *job, l *lease, setting ledger.Setting) error {
+func (w *Watcher) launchIn(j *job, l *lease, setting model.Setting) error {
 	b, folder := j.batch, w.folder(j)
 	account := w.account(b.User.UID, setting.GID, setting.Groups)
 	if err := folder.Make(account); err != nil {
@@ -50,7 +50,7 @@ func (w *Watcher) launchIn(j *job, l *lease, setting ledger.Setting) error {
 		grant.Job = b.Origin.Job
 	}
 	order := runner.Job{
-		Attempt: j.Attempt, Token: l.ID, Args: ledger.Convert[string](j.Args), Dir: string(setting.Dir), Umask: setting.Umask,
+		Attempt: j.Attempt, Token: l.ID, Args: model.Convert[string](j.Args), Dir: string(setting.Dir), Umask: setting.Umask,
 		Output: string(j.Output), Limit: b.Need.Time, Grace: w.cfg.Queue.Grace,
 		Tail: len(b.Notify) > 0 || b.Origin != nil && b.Origin.Tail,
 	}
@@ -60,7 +60,7 @@ func (w *Watcher) launchIn(j *job, l *lease, setting ledger.Setting) error {
 		w.stopAttempt(j) // if it was cancelled while the commit was put off
 		locks := l.locks.Files()
 		go func() {
-			order.Env = grant.Apply(ledger.Convert[string](setting.Env))
+			order.Env = grant.Apply(model.Convert[string](setting.Env))
 			result, err := supervisor.Run(order, folder, locks)
 			w.post(func() { w.ran(j, supervisor, result, err) })
 		}()
@@ -71,7 +71,7 @@ func (w *Watcher) launchIn(j *job, l *lease, setting ledger.Setting) error {
 // begin moves a job into its next attempt.
 func (w *Watcher) begin(j *job, gpus []int, where string) {
 	j.Attempt, j.GPUs, j.Started = j.Attempt+1, gpus, time.Now()
-	w.move(j, ledger.Running, "")
+	w.move(j, model.Running, "")
 	what := "has started"
 	if len(gpus) > 0 {
 		what += " on " + text.GPUs(gpus)
@@ -102,7 +102,7 @@ func (w *Watcher) ran(j *job, supervisor *runner.Supervisor, result *runner.Resu
 // supervisorGone reads from the job's folder what its supervisor did not say.
 func (w *Watcher) supervisorGone(l *lease, cause error) {
 	j := w.jobs.byID[l.Job]
-	if j.State == ledger.Lost {
+	if j.State == model.Lost {
 		w.tendLost(l, j)
 		return
 	}
@@ -120,10 +120,10 @@ func (w *Watcher) supervisorGone(l *lease, cause error) {
 		j.Ended = time.Now()
 		if len(w.strays(l)) == 0 {
 			w.vacate(j)
-			w.conclude(j, ledger.Lost, why)
+			w.conclude(j, model.Lost, why)
 			return
 		}
-		w.move(j, ledger.Lost, why)
+		w.move(j, model.Lost, why)
 		w.tell(j, "is lost: "+why+"; its processes still run, and keep "+l.where())
 		w.tendLost(l, j)
 	}
@@ -136,13 +136,13 @@ func (w *Watcher) vacate(j *job) {
 
 // unstart takes back an attempt that is known never to have begun.
 func (w *Watcher) unstart(j *job, cause error) {
-	j.Progress = ledger.Progress{State: j.State, Attempt: j.Attempt - 1}
+	j.Progress = model.Progress{State: j.State, Attempt: j.Attempt - 1}
 	j.Away = nil
 	if j.Cancelling {
-		w.conclude(j, ledger.Cancelled, "")
+		w.conclude(j, model.Cancelled, "")
 		return
 	}
-	w.move(j, ledger.Queued, "")
+	w.move(j, model.Queued, "")
 	w.tell(j, "did not start after all, and is queued again")
 	if r := w.requests[j.ID]; r != nil && cause != nil {
 		w.queue.Remove(r.ID)
@@ -162,10 +162,10 @@ func (w *Watcher) finish(j *job, result *runner.Result) {
 	reason := cmp.Or(result.Detail[:min(len(result.Detail), 2*longestName)], fmt.Sprintf("exit code %d", result.ExitCode))
 	switch {
 	case result.TimedOut:
-		w.conclude(j, ledger.TimedOut, "it reached its --time")
+		w.conclude(j, model.TimedOut, "it reached its --time")
 	case result.ExitCode == 0:
-		w.conclude(j, ledger.Succeeded, "")
+		w.conclude(j, model.Succeeded, "")
 	default:
-		w.conclude(j, ledger.Failed, reason)
+		w.conclude(j, model.Failed, reason)
 	}
 }

@@ -9,16 +9,16 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/event"
-	"github.com/gpuwatch/gpuwatch/internal/guard"
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/runner"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/host/guard"
+	"github.com/gpuwatch/gpuwatch/internal/host/runner"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
 // A lease is a stored one, with what lasts only as long as this process.
 type lease struct {
-	ledger.Lease
+	model.Lease
 	// draft is set until it is confirmed. A draft has its locks and stands in the
 	// way of other grants, but is neither stored nor shown.
 	draft bool
@@ -216,7 +216,7 @@ func (w *Watcher) tendLeases() {
 		if l.Job == 0 && l.locked() && !l.Supervisor.Alive() {
 			_ = w.seat(l) // the watcher's own copies keep the locks until the next try
 		}
-		if j := w.jobs.byID[l.Job]; j != nil && j.State == ledger.Lost {
+		if j := w.jobs.byID[l.Job]; j != nil && j.State == model.Lost {
 			w.tendLost(l, j)
 		}
 	}

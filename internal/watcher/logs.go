@@ -7,8 +7,8 @@ import (
 	"io"
 	"io/fs"
 
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/runner"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/host/runner"
 )
 
 // longestChunk bounds what one call reads, and so what crosses Redis at once.
@@ -27,8 +27,8 @@ type LogRequest struct {
 type LogChunk struct {
 	Data []byte `json:"data"`
 	// Next is the request for what follows.
-	Next  LogRequest   `json:"next"`
-	State ledger.State `json:"state"`
+	Next  LogRequest  `json:"next"`
+	State model.State `json:"state"`
 	// Reason says how the job ended.
 	Reason string `json:"reason"`
 	// Over was true before the data was read, so an empty chunk is the end.
@@ -38,7 +38,7 @@ type LogChunk struct {
 // A logSource is where a job's output is.
 type logSource struct {
 	chunk   LogChunk
-	away    *ledger.Assignment
+	away    *model.Assignment
 	folder  runner.Folder
 	account *runner.Account
 	output  string

@@ -3,9 +3,9 @@ package watcher
 import (
 	"time"
 
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/proc"
-	"github.com/gpuwatch/gpuwatch/internal/runner"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
+	"github.com/gpuwatch/gpuwatch/internal/host/runner"
 )
 
 func (w *Watcher) strays(l *lease) []proc.ID { return runner.Strays(l.Supervisor, l.ID, l.User.UID) }
@@ -19,7 +19,7 @@ func (w *Watcher) tendLost(l *lease, j *job) {
 	}
 	if len(strays) == 0 {
 		w.vacate(j)
-		w.conclude(j, ledger.Lost, j.Reason)
+		w.conclude(j, model.Lost, j.Reason)
 		return
 	}
 	l.unwatch = w.onExit(strays[0], func() { w.tendLost(l, j) })

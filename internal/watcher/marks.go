@@ -7,12 +7,12 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/event"
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/proc"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
-func (w *Watcher) loadMark(m *ledger.Mark) {
+func (w *Watcher) loadMark(m *model.Mark) {
 	if m.FaultBoot != proc.Boot() {
 		m.Fault = ""
 	}
@@ -27,7 +27,7 @@ func (w *Watcher) mark(gpu *sampler.GPU, now time.Time) {
 	m := w.marks[gpu.UUID]
 	if m == nil {
 		// It may be a card that was lost when it was first seen.
-		m = cmp.Or(w.marks[nameless(gpu.Index)], &ledger.Mark{})
+		m = cmp.Or(w.marks[nameless(gpu.Index)], &model.Mark{})
 		delete(w.marks, nameless(gpu.Index))
 		markTable.Delete(w.lazily(), nameless(gpu.Index))
 		w.marks[gpu.UUID] = m
@@ -51,7 +51,7 @@ func (w *Watcher) mark(gpu *sampler.GPU, now time.Time) {
 	}
 }
 
-func (w *Watcher) markHealth(gpu *sampler.GPU, m *ledger.Mark) {
+func (w *Watcher) markHealth(gpu *sampler.GPU, m *model.Mark) {
 	tell := func(typ event.Type, format string, args ...any) {
 		message := fmt.Sprintf("GPU %d (%s) ", gpu.Index, cmp.Or(gpu.Name, gpu.UUID)) + fmt.Sprintf(format, args...)
 		w.emit(event.Event{Type: typ, GPUs: []int{gpu.Index}, Message: message})

@@ -6,7 +6,7 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/config"
-	"github.com/gpuwatch/gpuwatch/internal/outbox"
+	"github.com/gpuwatch/gpuwatch/internal/daemon/outbox"
 	"github.com/gpuwatch/gpuwatch/notify"
 )
 

@@ -13,10 +13,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/outbox"
-	"github.com/gpuwatch/gpuwatch/internal/proc"
-	"github.com/gpuwatch/gpuwatch/internal/runner"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/daemon/outbox"
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
+	"github.com/gpuwatch/gpuwatch/internal/host/runner"
 	"github.com/gpuwatch/gpuwatch/store"
 )
 
@@ -28,12 +28,12 @@ func Open(o Options) (*Watcher, error) {
 	}
 	w := &Watcher{
 		options: o, self: self, host: o.Config.Host, cfg: o.Config,
-		user:       ledger.User{Name: proc.UserName(os.Geteuid()), UID: os.Geteuid()},
+		user:       model.User{Name: proc.UserName(os.Geteuid()), UID: os.Geteuid()},
 		inbox:      make(chan func(), 256),
 		closed:     make(chan struct{}),
-		marks:      map[string]*ledger.Mark{},
-		alerts:     map[int64]*ledger.Alert{},
-		reaps:      map[string]*ledger.Reap{},
+		marks:      map[string]*model.Mark{},
+		alerts:     map[int64]*model.Alert{},
+		reaps:      map[string]*model.Reap{},
 		waiters:    map[int64]*waiter{},
 		requests:   map[int64]*request{},
 		leases:     map[string]*lease{},
@@ -108,9 +108,9 @@ func (w *Watcher) load() (err error) {
 	}
 	return errors.Join(
 		each(w.db, markTable, w.loadMark),
-		each(w.db, alertTable, func(a *ledger.Alert) { w.alerts[a.ID] = a }),
-		each(w.db, reapTable, func(r *ledger.Reap) { w.reaps[reapKey(r)] = r }),
-		each(w.db, leaseTable, func(l *ledger.Lease) { w.leases[l.ID] = &lease{Lease: *l, charged: time.Now()} }),
+		each(w.db, alertTable, func(a *model.Alert) { w.alerts[a.ID] = a }),
+		each(w.db, reapTable, func(r *model.Reap) { w.reaps[reapKey(r)] = r }),
+		each(w.db, leaseTable, func(l *model.Lease) { w.leases[l.ID] = &lease{Lease: *l, charged: time.Now()} }),
 		each(w.db, outboxTable, func(item *outbox.Item) { w.pending.messages = append(w.pending.messages, *item) }),
 		w.loadJobs(),
 		w.loadRules(),

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/rules"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
@@ -23,7 +23,7 @@ type Overview struct {
 	Samples, SampleFailures  int64
 	SampleTook               time.Duration
 	// Jobs counts those that are kept.
-	Jobs       map[ledger.State]int
+	Jobs       map[model.State]int
 	Rules      []rules.Status
 	Deliveries map[string]Deliveries
 	// Guards tells, by its key in the config, whether each works.

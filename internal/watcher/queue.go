@@ -7,16 +7,16 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 )
 
 // A JobView is a job as `queue --json` shows it.
 type JobView struct {
-	ID     int64        `json:"id"`
-	Name   string       `json:"name"`
-	User   string       `json:"user"`
-	State  ledger.State `json:"state"`
-	Reason string       `json:"reason"`
+	ID     int64       `json:"id"`
+	Name   string      `json:"name"`
+	User   string      `json:"user"`
+	State  model.State `json:"state"`
+	Reason string      `json:"reason"`
 	// Host is where it runs or ran, and else where it is to run.
 	Host      string     `json:"host"`
 	GPUs      []int      `json:"gpus"`
@@ -65,7 +65,7 @@ func (w *Watcher) listJobs(c Caller, r QueueRequest) []JobView {
 	}
 	if r.Most > 0 && len(jobs) > r.Most {
 		slices.SortFunc(jobs, func(a, b *job) int {
-			return cmp.Or(cmp.Compare(rank(b.State == ledger.Running), rank(a.State == ledger.Running)), cmp.Compare(a.ID, b.ID))
+			return cmp.Or(cmp.Compare(rank(b.State == model.Running), rank(a.State == model.Running)), cmp.Compare(a.ID, b.ID))
 		})
 		jobs = jobs[:r.Most]
 	}
@@ -73,7 +73,7 @@ func (w *Watcher) listJobs(c Caller, r QueueRequest) []JobView {
 	views := make([]JobView, 0, len(jobs)+len(w.waiters))
 	for _, j := range jobs {
 		view := w.jobView(j, c)
-		if j.State == ledger.Queued {
+		if j.State == model.Queued {
 			view.Reason = x.reason(j.ID)
 		}
 		views = append(views, view)
@@ -118,8 +118,8 @@ func (w *Watcher) jobView(j *job, c Caller) JobView {
 	case j.Cancelling:
 		view.Reason = "being cancelled"
 	case j.lease != nil && j.lease.unordered:
-		view.State, view.Reason, view.GPUs, view.Started = ledger.Queued, cmp.Or(w.unsaved(), starting), []int{}, nil
-	case j.State == ledger.Lost && !j.over():
+		view.State, view.Reason, view.GPUs, view.Started = model.Queued, cmp.Or(w.unsaved(), starting), []int{}, nil
+	case j.State == model.Lost && !j.over():
 		view.Reason += "; its processes still run"
 	}
 	if b.sweep() {
@@ -129,21 +129,21 @@ func (w *Watcher) jobView(j *job, c Caller) JobView {
 		view.GuestOf = fmt.Sprintf("%s:%d", b.Origin.Host, b.Origin.Job)
 	}
 	if w.permit(c, own(b.User, "")) == nil {
-		view.Command = ledger.Convert[string](j.Args)
+		view.Command = model.Convert[string](j.Args)
 	}
 	return view
 }
 
 func (w *Watcher) waiterView(v *waiter, x *explainer) JobView {
 	return JobView{
-		ID: v.id, Name: cmp.Or(v.Note, "acquire"), User: v.user.Name, State: ledger.Queued, Reason: x.reason(v.id),
+		ID: v.id, Name: cmp.Or(v.Note, "acquire"), User: v.user.Name, State: model.Queued, Reason: x.reason(v.id),
 		Host: w.host, Owner: w.host, GPUs: []int{}, Submitted: v.submitted, Wants: v.Need.GPUs,
 	}
 }
 
 func (w *Watcher) runView(l *lease) JobView {
 	return JobView{
-		ID: l.Run, Name: l.Note, User: l.User.Name, State: ledger.Running, Reason: fmt.Sprintf("in a terminal, as PID %d", l.Holder.PID),
+		ID: l.Run, Name: l.Note, User: l.User.Name, State: model.Running, Reason: fmt.Sprintf("in a terminal, as PID %d", l.Holder.PID),
 		Host: w.host, Owner: w.host, GPUs: append([]int{}, l.GPUs...), Attempt: 1, Submitted: l.Since, Started: new(l.Since), Wants: len(l.GPUs),
 	}
 }

@@ -7,15 +7,15 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/config"
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/proc"
-	"github.com/gpuwatch/gpuwatch/internal/runner"
-	"github.com/gpuwatch/gpuwatch/internal/units"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
+	"github.com/gpuwatch/gpuwatch/internal/host/runner"
+	"github.com/gpuwatch/gpuwatch/internal/text/units"
 	"github.com/gpuwatch/gpuwatch/rules"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
-func reapKey(r *ledger.Reap) string { return r.Rule + "\x00" + r.Subject }
+func reapKey(r *model.Reap) string { return r.Rule + "\x00" + r.Subject }
 
 // warning returns a line about the reap among these actions, if there is one.
 func (w *Watcher) warning(actions []config.Action, c rules.Change) string {
@@ -38,7 +38,7 @@ func (w *Watcher) warning(actions []config.Action, c rules.Change) string {
 
 func (w *Watcher) planReaps(action *config.Reap, c rules.Change, warnings map[string][]string) {
 	for _, subject := range c.Subjects {
-		w.saveReap(&ledger.Reap{
+		w.saveReap(&model.Reap{
 			Rule: c.Event.Rule, Revision: w.rules[c.Event.Rule].Revision, Subject: subject.Key,
 			Kill: action.Kill, After: action.After, Warnings: slices.Clone(warnings[subject.Key]),
 		})
@@ -46,7 +46,7 @@ func (w *Watcher) planReaps(action *config.Reap, c rules.Change, warnings map[st
 }
 
 // saveReap starts the count once no warning is on its way.
-func (w *Watcher) saveReap(r *ledger.Reap) {
+func (w *Watcher) saveReap(r *model.Reap) {
 	if len(r.Warnings) == 0 {
 		r.Due = time.Now().Add(r.After)
 		w.later(r.After, w.wantSample)
@@ -55,7 +55,7 @@ func (w *Watcher) saveReap(r *ledger.Reap) {
 	reapTable.Put(w.change(), reapKey(r), *r)
 }
 
-func (w *Watcher) dropReap(r *ledger.Reap) {
+func (w *Watcher) dropReap(r *model.Reap) {
 	delete(w.reaps, reapKey(r))
 	reapTable.Delete(w.change(), reapKey(r))
 }
@@ -77,7 +77,7 @@ func (w *Watcher) warned(item string, arrived bool) {
 
 func (w *Watcher) callOffReaps(c rules.Change) {
 	for _, subject := range c.Subjects {
-		if r := w.reaps[reapKey(&ledger.Reap{Rule: c.Event.Rule, Subject: subject.Key})]; r != nil {
+		if r := w.reaps[reapKey(&model.Reap{Rule: c.Event.Rule, Subject: subject.Key})]; r != nil {
 			w.dropReap(r)
 		}
 	}
@@ -108,7 +108,7 @@ type victim struct {
 }
 
 // reap reports whether it is done with the subject.
-func (w *Watcher) reap(r *ledger.Reap, subject rules.Match) bool {
+func (w *Watcher) reap(r *model.Reap, subject rules.Match) bool {
 	ofLease := w.rules[r.Rule].Each == rules.Lease
 	var victims []victim
 	for _, index := range subject.GPUs {
@@ -131,7 +131,7 @@ func (w *Watcher) reap(r *ledger.Reap, subject rules.Match) bool {
 	return true
 }
 
-func (w *Watcher) reapLease(r *ledger.Reap, l *lease, victims []victim) {
+func (w *Watcher) reapLease(r *model.Reap, l *lease, victims []victim) {
 	switch {
 	case l == nil:
 		w.remark("rule %s: a lease of another watcher or program is not this one's to reap", r.Rule)
@@ -147,7 +147,7 @@ func (w *Watcher) reapLease(r *ledger.Reap, l *lease, victims []victim) {
 }
 
 // reapProcesses reports whether all were signalled.
-func (w *Watcher) reapProcesses(r *ledger.Reap, victims []victim) bool {
+func (w *Watcher) reapProcesses(r *model.Reap, victims []victim) bool {
 	all, seen := true, map[int]bool{}
 	for _, v := range victims {
 		if seen[v.PID] {
@@ -168,7 +168,7 @@ func (w *Watcher) reapProcesses(r *ledger.Reap, victims []victim) bool {
 }
 
 // spare says why a process must not be signalled, if it must not.
-func (w *Watcher) spare(r *ledger.Reap, v victim) string {
+func (w *Watcher) spare(r *model.Reap, v victim) string {
 	switch {
 	case v.Server:
 		return "it is a display or MPS server"
@@ -191,7 +191,7 @@ func (w *Watcher) kill(id proc.ID) {
 	})
 }
 
-func withRule(e event.Event, r *ledger.Reap) event.Event {
+func withRule(e event.Event, r *model.Reap) event.Event {
 	e.Rule = r.Rule
 	return e
 }

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/placement"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/core/placement"
 )
 
 // An explainer says why requests wait, as of one moment.
@@ -31,7 +31,7 @@ func (x *explainer) reason(id int64) string {
 		return w.unsaved()
 	case w.fleet.withheld(j) != "" && (r == nil || !r.granted):
 		return w.fleet.withheld(j)
-	case r == nil && j != nil && j.batch.Offer.Host != ledger.AnyHost:
+	case r == nil && j != nil && j.batch.Offer.Host != model.AnyHost:
 		return fmt.Sprintf("offered to %s; `gpuwatch why %d` asks it", j.batch.Offer.Host, id)
 	case r == nil:
 		return "offered to the fleet"
@@ -63,7 +63,7 @@ func (x *explainer) waitsFor(b *batch) string {
 	if x.parents[b] == "" {
 		first := slices.IndexFunc(b.After, func(id int64) bool {
 			parent := x.w.jobs.byID[id]
-			return parent != nil && parent.State != ledger.Succeeded
+			return parent != nil && parent.State != model.Succeeded
 		})
 		x.parents[b] = fmt.Sprintf("waits for job %d", b.After[first])
 		if b.unmet > 1 {

@@ -5,9 +5,9 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/internal/compat/lazydl"
 	"github.com/gpuwatch/gpuwatch/internal/compat/pool"
-	"github.com/gpuwatch/gpuwatch/internal/guard"
-	"github.com/gpuwatch/gpuwatch/internal/guard/claims"
-	"github.com/gpuwatch/gpuwatch/internal/redisconn"
+	"github.com/gpuwatch/gpuwatch/internal/host/guard"
+	"github.com/gpuwatch/gpuwatch/internal/redis/claims"
+	"github.com/gpuwatch/gpuwatch/internal/redis/redisconn"
 )
 
 // openGuards makes those that the config asks for. A dry run has none, for

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpuwatch/gpuwatch/internal/guard"
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/placement"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/core/placement"
+	"github.com/gpuwatch/gpuwatch/internal/host/guard"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
@@ -16,7 +16,7 @@ import (
 type request struct {
 	placement.Request
 	// terms is its lease, as far as that is known beforehand.
-	terms *ledger.Lease
+	terms *model.Lease
 	// begin is given a draft that has passed every guard, and must confirm or
 	// discard it. An error puts the request back in line.
 	begin func(*lease) error

@@ -7,21 +7,21 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/event"
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/sweep"
+	"github.com/gpuwatch/gpuwatch/internal/cli/sweep"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/store"
 )
 
 // A SubmitRequest is one job, or a sweep.
 type SubmitRequest struct {
-	ledger.Terms
+	model.Terms
 	// Parents becomes Terms.After.
-	Parents  []sweep.Ref      `json:"parents"`
-	Commands []ledger.Command `json:"commands"`
-	Dir      ledger.Raw       `json:"dir"`
-	Env      []ledger.Raw     `json:"env"`
-	Umask    int              `json:"umask"`
-	// Host is empty for this one, another's name, or ledger.AnyHost.
+	Parents  []sweep.Ref     `json:"parents"`
+	Commands []model.Command `json:"commands"`
+	Dir      model.Raw       `json:"dir"`
+	Env      []model.Raw     `json:"env"`
+	Umask    int             `json:"umask"`
+	// Host is empty for this one, another's name, or model.AnyHost.
 	Host string `json:"host"`
 	// DryRun only checks the request.
 	DryRun bool `json:"dry_run"`
@@ -33,7 +33,7 @@ func (w *Watcher) Submit(ctx context.Context, c Caller, r SubmitRequest) (int64,
 	if err := cmp.Or(w.permit(c, use), r.check(), w.awaitGPUs(ctx)); err != nil {
 		return 0, err
 	}
-	setting := ledger.Setting{Dir: r.Dir, Env: r.Env, Umask: r.Umask & 0o777, GID: c.GID}
+	setting := model.Setting{Dir: r.Dir, Env: r.Env, Umask: r.Umask & 0o777, GID: c.GID}
 	if w.system() {
 		setting.Groups = groupsOf(c)
 	}
@@ -42,7 +42,7 @@ func (w *Watcher) Submit(ctx context.Context, c Caller, r SubmitRequest) (int64,
 		return 0, err
 	}
 	id, err := write(ctx, w, c, func() (_ int64, err error) {
-		s := ledger.Submission{User: c.User, Submitted: time.Now(), Terms: r.Terms, Offer: offer}
+		s := model.Submission{User: c.User, Submitted: time.Now(), Terms: r.Terms, Offer: offer}
 		if s.After, err = w.parents(r.Parents); err != nil {
 			return 0, err
 		}
@@ -63,7 +63,7 @@ func (w *Watcher) Submit(ctx context.Context, c Caller, r SubmitRequest) (int64,
 }
 
 // accept commits a submission by itself, so that a failure leaves no trace of it.
-func (w *Watcher) accept(s ledger.Submission, setting ledger.Setting, commands []ledger.Command) (*batch, error) {
+func (w *Watcher) accept(s model.Submission, setting model.Setting, commands []model.Command) (*batch, error) {
 	var change store.Change
 	jobs := w.enter(&change, &s, setting, commands)
 	err := w.db.Commit(&change)
@@ -80,15 +80,15 @@ func (w *Watcher) accept(s ledger.Submission, setting ledger.Setting, commands [
 }
 
 // enter numbers a submission and its jobs, and adds them to a change.
-func (w *Watcher) enter(change *store.Change, s *ledger.Submission, setting ledger.Setting, commands []ledger.Command) []ledger.Job {
+func (w *Watcher) enter(change *store.Change, s *model.Submission, setting model.Setting, commands []model.Command) []model.Job {
 	s.ID = w.vitals.LastJob + 1
 	w.vitals.LastJob += int64(len(commands))
 	vitalsTable.Put(change, only, w.vitals)
 	submissionTable.Put(change, number(s.ID), *s)
 	settingTable.Put(change, number(s.ID), setting)
-	jobs := make([]ledger.Job, len(commands))
+	jobs := make([]model.Job, len(commands))
 	for i, command := range commands {
-		jobs[i] = ledger.Job{ID: s.ID + int64(i), Submission: s.ID, Command: command, Progress: ledger.Progress{State: ledger.Queued}}
+		jobs[i] = model.Job{ID: s.ID + int64(i), Submission: s.ID, Command: command, Progress: model.Progress{State: model.Queued}}
 		jobTable.Put(change, number(jobs[i].ID), jobs[i])
 	}
 	return jobs

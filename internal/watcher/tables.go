@@ -4,27 +4,27 @@ import (
 	"fmt"
 
 	"github.com/gpuwatch/gpuwatch/event"
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/outbox"
-	"github.com/gpuwatch/gpuwatch/internal/placement"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/core/placement"
+	"github.com/gpuwatch/gpuwatch/internal/daemon/outbox"
 	"github.com/gpuwatch/gpuwatch/store"
 )
 
 // All that a watcher stores, with the key of each record.
 const (
-	vitalsTable     = store.Table[vitals]("vitals")                 // only
-	usageTable      = store.Table[placement.Usage]("usage")         // only
-	engineTable     = store.Table[[]byte]("rules")                  // only, or a fleet alert's name
-	submissionTable = store.Table[ledger.Submission]("submissions") // number(ID)
-	settingTable    = store.Table[ledger.Setting]("settings")       // number(the submission's ID)
-	jobTable        = store.Table[ledger.Job]("jobs")               // number(ID)
-	leaseTable      = store.Table[ledger.Lease]("leases")           // ID
-	markTable       = store.Table[ledger.Mark]("gpus")              // UUID
-	alertTable      = store.Table[ledger.Alert]("alerts")           // number(ID)
-	reapTable       = store.Table[ledger.Reap]("reaps")             // reapKey
-	outboxTable     = store.Table[outbox.Item]("outbox")            // ID, which sorts by age
-	cancelTable     = store.Table[doubt]("cancels")                 // token, until its host has heard of it
-	eventTable      = store.Table[event.Event]("events")            // ID, until the history has it
+	vitalsTable     = store.Table[vitals]("vitals")                // only
+	usageTable      = store.Table[placement.Usage]("usage")        // only
+	engineTable     = store.Table[[]byte]("rules")                 // only, or a fleet alert's name
+	submissionTable = store.Table[model.Submission]("submissions") // number(ID)
+	settingTable    = store.Table[model.Setting]("settings")       // number(the submission's ID)
+	jobTable        = store.Table[model.Job]("jobs")               // number(ID)
+	leaseTable      = store.Table[model.Lease]("leases")           // ID
+	markTable       = store.Table[model.Mark]("gpus")              // UUID
+	alertTable      = store.Table[model.Alert]("alerts")           // number(ID)
+	reapTable       = store.Table[model.Reap]("reaps")             // reapKey
+	outboxTable     = store.Table[outbox.Item]("outbox")           // ID, which sorts by age
+	cancelTable     = store.Table[doubt]("cancels")                // token, until its host has heard of it
+	eventTable      = store.Table[event.Event]("events")           // ID, until the history has it
 )
 
 // only is the key in a table of one record.

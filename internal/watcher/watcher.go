@@ -15,12 +15,12 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/config"
-	"github.com/gpuwatch/gpuwatch/internal/guard"
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/outbox"
-	"github.com/gpuwatch/gpuwatch/internal/placement"
-	"github.com/gpuwatch/gpuwatch/internal/proc"
-	"github.com/gpuwatch/gpuwatch/internal/runner"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/core/placement"
+	"github.com/gpuwatch/gpuwatch/internal/daemon/outbox"
+	"github.com/gpuwatch/gpuwatch/internal/host/guard"
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
+	"github.com/gpuwatch/gpuwatch/internal/host/runner"
 	"github.com/gpuwatch/gpuwatch/rules"
 	"github.com/gpuwatch/gpuwatch/sampler"
 	"github.com/gpuwatch/gpuwatch/store"
@@ -48,7 +48,7 @@ type Options struct {
 type Watcher struct {
 	options Options
 	self    proc.ID
-	user    ledger.User
+	user    model.User
 	// host is the name that it started with, which a reload does not change.
 	host string
 
@@ -67,14 +67,14 @@ type Watcher struct {
 
 	cfg      *config.Config
 	sampling sampling
-	marks    map[string]*ledger.Mark
+	marks    map[string]*model.Mark
 	presence presence
 
 	engine     *rules.Engine
 	rules      map[string]*config.Rule
 	launchers  map[string]*rules.Expr
-	alerts     map[int64]*ledger.Alert
-	reaps      map[string]*ledger.Reap
+	alerts     map[int64]*model.Alert
+	reaps      map[string]*model.Reap
 	hooks      int
 	deliveries map[string]Deliveries
 

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/gpuwatch/gpuwatch/internal/ledger"
-	"github.com/gpuwatch/gpuwatch/internal/placement"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/core/placement"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/rules"
 )
@@ -47,14 +47,14 @@ func (w *Watcher) WhyJob(ctx context.Context, c Caller, id int64) (JobStanding, 
 			s.Job = w.runView(w.runLease(id))
 		case j == nil:
 			return s, w.noSuchJob(id)
-		case j.State != ledger.Queued:
+		case j.State != model.Queued:
 			return JobStanding{Job: w.jobView(j, c)}, nil
 		default:
 			s.Job = w.jobView(j, c)
 			s.Job.Reason = x.reason(id)
 			if b := j.batch; b.Offer != nil && b.unmet == 0 && w.fleet.withheld(j) == "" {
 				offered = new(offerOf(j))
-				if b.Offer.Host == ledger.AnyHost && b.Offer.NotHere != "" {
+				if b.Offer.Host == model.AnyHost && b.Offer.NotHere != "" {
 					s.Hosts = append(s.Hosts, HostStanding{Host: w.host, Reason: b.Offer.NotHere, Never: true})
 				}
 			}
@@ -64,7 +64,7 @@ func (w *Watcher) WhyJob(ctx context.Context, c Caller, id int64) (JobStanding, 
 		}
 		return s, nil
 	})
-	if j := &standing.Job; err == nil && w.fleet != nil && j.State == ledger.Running && j.Host != w.host {
+	if j := &standing.Job; err == nil && w.fleet != nil && j.State == model.Running && j.Host != w.host {
 		if hosts, _ := w.fleet.named(ctx, j.Host); len(hosts) > 0 && hosts[0].Silent {
 			j.Reason = fmt.Sprintf("%s has been %s; the job stays there until it answers, or until cancel --force", j.Host, hosts[0].Problem)
 		}
@@ -106,7 +106,7 @@ func (w *Watcher) WhyRule(ctx context.Context, c Caller, name string) (rules.Exp
 	})
 }
 
-func (m *member) explainAlert(a *ledger.Alert) (rules.Explanation, error) {
+func (m *member) explainAlert(a *model.Alert) (rules.Explanation, error) {
 	if m == nil { // the fleet has left the config since
 		return rules.Explanation{}, errNoFleet
 	}

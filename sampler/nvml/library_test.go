@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/gpuwatch/gpuwatch/internal/reader"
+	"github.com/gpuwatch/gpuwatch/internal/host/reader"
 	"github.com/gpuwatch/gpuwatch/internal/testkit/driver"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )

@@ -12,7 +12,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/gpuwatch/gpuwatch/internal/hostload"
+	"github.com/gpuwatch/gpuwatch/internal/host/load"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
@@ -27,7 +27,7 @@ type Source struct {
 	session *session // nil while closed
 	// known holds the cards of the last session, which name those that the next cannot.
 	known []*card
-	load  hostload.Meter
+	load  load.Meter
 }
 
 // New returns a Source. It does not touch the driver yet.

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gpuwatch/gpuwatch/internal/hostload"
+	"github.com/gpuwatch/gpuwatch/internal/host/load"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
@@ -29,7 +29,7 @@ const (
 type Source struct {
 	host  string
 	uuids []string
-	load  hostload.Meter
+	load  load.Meter
 
 	mu     sync.Mutex
 	staged [][]sampler.Process

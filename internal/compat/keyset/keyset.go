@@ -11,8 +11,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/gpuwatch/gpuwatch/internal/guard/foreign"
-	"github.com/gpuwatch/gpuwatch/internal/redisconn"
+	"github.com/gpuwatch/gpuwatch/internal/host/guard/foreign"
+	"github.com/gpuwatch/gpuwatch/internal/redis/redisconn"
 )
 
 const version = 1

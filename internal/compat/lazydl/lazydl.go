@@ -15,9 +15,9 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/gpuwatch/gpuwatch/internal/compat/keyset"
-	"github.com/gpuwatch/gpuwatch/internal/guard"
-	"github.com/gpuwatch/gpuwatch/internal/guard/foreign"
-	"github.com/gpuwatch/gpuwatch/internal/proc"
+	"github.com/gpuwatch/gpuwatch/internal/host/guard"
+	"github.com/gpuwatch/gpuwatch/internal/host/guard/foreign"
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 

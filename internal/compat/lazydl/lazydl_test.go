@@ -14,7 +14,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
-// What this guard shares with the others is tested in internal/guard/foreign.
+// What this guard shares with the others is tested in internal/host/guard/foreign.
 
 func start(t *testing.T) (*redisserver.Server, *guardkit.Watcher) {
 	t.Parallel()

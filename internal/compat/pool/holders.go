@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/gpuwatch/gpuwatch/internal/guard/foreign"
-	"github.com/gpuwatch/gpuwatch/internal/proc"
+	"github.com/gpuwatch/gpuwatch/internal/host/guard/foreign"
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 

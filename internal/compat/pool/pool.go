@@ -13,9 +13,9 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/gpuwatch/gpuwatch/internal/guard/foreign"
-	"github.com/gpuwatch/gpuwatch/internal/proc"
-	"github.com/gpuwatch/gpuwatch/internal/redisconn"
+	"github.com/gpuwatch/gpuwatch/internal/host/guard/foreign"
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
+	"github.com/gpuwatch/gpuwatch/internal/redis/redisconn"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 )
 

@@ -18,14 +18,14 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/gpuwatch/gpuwatch/internal/compat/pool"
-	"github.com/gpuwatch/gpuwatch/internal/proc"
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 	"github.com/gpuwatch/gpuwatch/internal/testkit"
 	"github.com/gpuwatch/gpuwatch/internal/testkit/guardkit"
 	"github.com/gpuwatch/gpuwatch/internal/testkit/redisserver"
 )
 
 // The lines that the commands print are compared in cmd/gpuwatch, and what the
-// guard shares with the others is tested in internal/guard/foreign.
+// guard shares with the others is tested in internal/host/guard/foreign.
 
 // waiterEnv makes the test binary a --get on the server that it names.
 const waiterEnv = "POOL_TEST_WAITER"

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gpuwatch/gpuwatch/internal/hostload"
+	"github.com/gpuwatch/gpuwatch/internal/host/load"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
@@ -144,8 +144,8 @@ func watch(src sampler.Source, o Options, exited <-chan struct{}, points chan<- 
 }
 
 // warmMeter returns a meter that has a CPU figure, so that no series begins with null.
-func warmMeter() *hostload.Meter {
-	var load hostload.Meter
+func warmMeter() *load.Meter {
+	var load load.Meter
 	for range 20 {
 		cpu, _ := load.Read()
 		if _, ok := cpu.Get(); ok {

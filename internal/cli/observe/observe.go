@@ -1,0 +1,58 @@
+// Package observe gives one-shot commands a snapshot: the watcher's where one
+// runs, and else the driver's own.
+package observe
+
+import (
+	"context"
+	"time"
+
+	"github.com/gpuwatch/gpuwatch/internal/api"
+	"github.com/gpuwatch/gpuwatch/internal/host/guard"
+	"github.com/gpuwatch/gpuwatch/internal/watcher"
+	"github.com/gpuwatch/gpuwatch/sampler"
+)
+
+// deadline is long enough for a driver that must first wake its cards.
+const deadline = 20 * time.Second
+
+// An Observer looks at this host or its fleet. It is not safe for concurrent use.
+type Observer struct {
+	Client api.Client
+	// Driver is opened only if no watcher answers.
+	Driver sampler.Source
+	Locks  guard.Locks
+	// Host names this host when there is no watcher to.
+	Host func() string
+}
+
+// Snapshot returns this host as it is now. An error is the context's or a *watcher.Error.
+func (o *Observer) Snapshot(ctx context.Context) (*sampler.Snapshot, error) {
+	s, err := api.Snapshot.Call(ctx, o.Client, watcher.None{})
+	if !api.Is(err, watcher.Gone) {
+		return s, err
+	}
+	bounded, cancel := context.WithTimeout(ctx, deadline)
+	defer cancel()
+	if s, err = o.Driver.Sample(bounded); ctx.Err() != nil {
+		return nil, ctx.Err()
+	} else if err != nil {
+		return nil, &watcher.Error{Kind: watcher.Unavailable, Message: err.Error()}
+	}
+	s.Host, s.Leases = o.Host(), []sampler.Lease{}
+	o.Locks.Reveal(s)
+	return s, nil
+}
+
+// Hosts returns the whole fleet, or this host alone. A host with several watchers
+// is in it once.
+func (o *Observer) Hosts(ctx context.Context, fleet bool) ([]watcher.Host, error) {
+	if !fleet {
+		s, err := o.Snapshot(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return []watcher.Host{{Name: s.Host, Snapshot: s}}, nil
+	}
+	hosts, err := api.Hosts.Call(ctx, o.Client, watcher.None{})
+	return watcher.Machines(hosts), err
+}

@@ -1,0 +1,178 @@
+// Package wait finds GPUs that match a condition, now or in time, without the queue.
+package wait
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gpuwatch/gpuwatch/event"
+	"github.com/gpuwatch/gpuwatch/internal/cli/observe"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/core/placement"
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
+	"github.com/gpuwatch/gpuwatch/internal/lookout"
+	"github.com/gpuwatch/gpuwatch/internal/text"
+	"github.com/gpuwatch/gpuwatch/internal/watcher"
+	"github.com/gpuwatch/gpuwatch/rules"
+	"github.com/gpuwatch/gpuwatch/sampler"
+)
+
+// lookEvery is the time between looks while no process exits.
+const lookEvery = time.Second
+
+// A Wish is for a number of GPUs on one host that meet a rule.
+type Wish struct {
+	// Rule has the condition and its timing. Its MinGPUs is how many are wanted.
+	rules.Rule
+	// GPUIDs, if set, are the only ones that will do.
+	GPUIDs []int
+	Fleet  bool
+}
+
+// A Find is the GPUs that match on one host.
+type Find struct {
+	Snapshot *sampler.Snapshot
+	GPUs     []int
+	// Event is the rule's firing.
+	Event event.Event
+}
+
+// Closest keeps the n GPUs that are nearest to one another.
+func (f Find) Closest(n int) Find {
+	f.GPUs = placement.Closest(f.Snapshot.GPUs, f.GPUs, n)
+	return f
+}
+
+// ErrGaveUp means that the rule has used up its tries.
+var ErrGaveUp = errors.New("gave up: too few GPUs matched in the tries allowed")
+
+// A Search follows a Wish.
+type Search struct {
+	wish     Wish
+	observer *observe.Observer
+	lookout  *lookout.Lookout
+	hosts    []watcher.Host
+	fired    map[string]event.Event
+}
+
+// NewSearch returns an error for a condition that is malformed.
+func NewSearch(wish Wish, observer *observe.Observer) (*Search, error) {
+	if _, err := rules.Compile(wish.When, rules.GPU); err != nil {
+		return nil, fmt.Errorf("--when: %w", err)
+	}
+	if len(wish.GPUIDs) > 0 {
+		wish.When = fmt.Sprintf("(%s) and index in [%s]", wish.When, text.Indices(wish.GPUIDs))
+	}
+	l, err := lookout.New(wish.Rule, nil)
+	return &Search{wish: wish, observer: observer, lookout: l, fired: map[string]event.Event{}}, err
+}
+
+// Look takes one look, and returns what it found on each host that has enough.
+// The first also refuses a wish that no host can meet.
+func (s *Search) Look(ctx context.Context) ([]Find, error) {
+	hosts, err := s.observer.Hosts(ctx, s.wish.Fleet)
+	if err == nil && s.hosts == nil {
+		err = s.feasible(hosts)
+	}
+	if err != nil {
+		for _, h := range s.hosts {
+			s.lookout.Step(h.Name, nil)
+		}
+		return nil, err
+	}
+	s.hosts = hosts
+	var finds []Find
+	gaveUp := true
+	for _, h := range hosts {
+		h.Snapshot.Spacing = max(h.Snapshot.Spacing, lookEvery)
+		for _, change := range s.lookout.Step(h.Name, h.Fresh()) {
+			s.fired[h.Name] = change.Event
+		}
+		gaveUp = gaveUp && s.fired[h.Name].Type == event.RuleGaveUp
+		find := Find{Snapshot: h.Snapshot, Event: s.fired[h.Name]}
+		for _, match := range s.lookout.Engine(h.Name).Firing(s.wish.Name) {
+			find.GPUs = append(find.GPUs, match.GPUs...)
+		}
+		slices.Sort(find.GPUs)
+		if len(find.GPUs) >= s.wish.MinGPUs {
+			finds = append(finds, find)
+		}
+	}
+	if gaveUp {
+		return nil, ErrGaveUp
+	}
+	return finds, nil
+}
+
+// NeedsTime reports whether the condition has a window, which one look cannot fill.
+func (s *Search) NeedsTime() bool { return s.lookout.Engine(s.hosts[0].Name).Window() > 0 }
+
+func (s *Search) feasible(hosts []watcher.Host) (err error) {
+	for _, h := range hosts {
+		if err = placement.Feasible(model.Need{GPUs: s.wish.MinGPUs, GPUIDs: s.wish.GPUIDs}, h.Snapshot.GPUs, placement.Limits{}); err == nil {
+			return nil
+		}
+	}
+	if s.wish.Fleet {
+		return &watcher.Error{Kind: watcher.Refused, Message: "no host of the fleet has these GPUs; see `gpuwatch status --fleet`"}
+	}
+	return &watcher.Error{Kind: watcher.Refused, Message: err.Error()}
+}
+
+// Until looks again and again until take accepts a find. If the first look fails
+// so does it; trouble is told of later failures, once for each run of them.
+func (s *Search) Until(ctx context.Context, take func(Find) (bool, error), trouble func(error)) error {
+	for failing := false; ; {
+		finds, err := s.Look(ctx)
+		if err != nil && (s.hosts == nil || ctx.Err() != nil || errors.Is(err, ErrGaveUp)) {
+			return err
+		}
+		if err != nil && !failing {
+			trouble(err)
+		}
+		failing = err != nil
+		for _, find := range finds {
+			if taken, err := take(find); taken || err != nil {
+				return err
+			}
+		}
+		s.pause(ctx)
+	}
+}
+
+// pause returns when the next look is due, or when a process on a GPU exits.
+func (s *Search) pause(ctx context.Context) {
+	gap := lookEvery
+	if s.wish.Fleet {
+		ctx, cancel := context.WithTimeout(ctx, gap)
+		defer cancel()
+		<-ctx.Done()
+		return
+	}
+	here := s.hosts[0]
+	engine := s.lookout.Engine(here.Name)
+	if next, ok := engine.Next(); ok && next.After(here.Snapshot.Time) {
+		gap = min(gap, max(time.Until(next), time.Millisecond))
+	}
+	ctx, wake := context.WithCancel(ctx)
+	defer wake()
+	for _, gpu := range here.Snapshot.GPUs {
+		for _, p := range gpu.Processes {
+			if id := proc.Local(p.PID, p.StartTicks); id.Alive() {
+				go func() {
+					if id.Wait(ctx) == nil {
+						wake()
+					}
+				}()
+			}
+		}
+	}
+	select {
+	case <-time.After(gap):
+	case <-ctx.Done():
+		engine.Nudge()
+	}
+}

@@ -1,0 +1,45 @@
+package model
+
+import (
+	"fmt"
+	"time"
+)
+
+// An Alert is one user's own rule.
+type Alert struct {
+	ID      int64         `json:"id"`
+	User    User          `json:"user"`
+	Created time.Time     `json:"created"`
+	When    string        `json:"when"`
+	GPUs    int           `json:"gpus"`
+	For     time.Duration `json:"for_ns,omitempty"`
+	Reserve time.Duration `json:"reserve_ns,omitempty"`
+	Routes  []Route       `json:"routes"`
+	// Keep makes it last beyond its first firing.
+	Keep bool `json:"keep,omitempty"`
+	// Fleet makes it look at every host, and not only at this one.
+	Fleet bool `json:"fleet,omitempty"`
+}
+
+// Rule returns the alert's name as a rule.
+func (a *Alert) Rule() string { return fmt.Sprintf("alert-%d", a.ID) }
+
+// A Route is a notifier, and recipients in place of its own.
+type Route struct {
+	Via string   `json:"via"`
+	To  []string `json:"to,omitempty"`
+}
+
+// A Reap is a rule's reap action that waits for its time.
+type Reap struct {
+	Rule string `json:"rule"`
+	// Revision is that of the rule. An edit calls the reap off.
+	Revision string `json:"revision"`
+	// Subject is the rule engine's key for the process or lease.
+	Subject string        `json:"subject"`
+	Kill    bool          `json:"kill,omitempty"`
+	After   time.Duration `json:"after_ns,omitempty"`
+	// Warnings are the ids of the messages that must arrive before After counts.
+	Warnings []string  `json:"warnings,omitempty"`
+	Due      time.Time `json:"due,omitzero"`
+}

@@ -1,0 +1,122 @@
+package model
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+// A Submission is what the jobs of one submit command have in common. With
+// more than one job it is a sweep.
+type Submission struct {
+	// ID is that of its first job. The others follow without a gap.
+	ID        int64     `json:"id"`
+	User      User      `json:"user"`
+	Submitted time.Time `json:"submitted"`
+	Terms
+	// FailureTold is set once a sweep's first failure has been sent.
+	FailureTold bool `json:"failure_told,omitempty"`
+	// Offer is set if other hosts may run the jobs.
+	Offer *Offer `json:"offer,omitempty"`
+	// Origin is set if its one job is a guest: an attempt of another watcher's.
+	Origin *Origin `json:"origin,omitempty"`
+}
+
+// Terms are what a submitter asks for each job.
+type Terms struct {
+	Need Need `json:"need"`
+	// After lists the jobs that must succeed first.
+	After      []int64  `json:"after,omitempty"`
+	Retries    int      `json:"retries,omitempty"`
+	MaxRunning int      `json:"max_running,omitempty"`
+	Notify     []string `json:"notify,omitempty"`
+}
+
+// A Setting is the surroundings in which a submission's jobs run. It may hold
+// secrets, and is read from the store only to start a job.
+type Setting struct {
+	Dir    Raw   `json:"dir"`
+	Env    []Raw `json:"env"`
+	Umask  int   `json:"umask"`
+	GID    int   `json:"gid"`
+	Groups []int `json:"groups"`
+}
+
+// A Command is what sets one job of a submission apart.
+type Command struct {
+	Name string `json:"name"`
+	Args []Raw  `json:"args"`
+	// Output is an absolute path, or empty for the log in the job's folder.
+	Output Raw  `json:"output,omitempty"`
+	Index  *int `json:"index,omitempty"`
+}
+
+// A Job is one queued command.
+type Job struct {
+	ID         int64 `json:"id"`
+	Submission int64 `json:"submission"`
+	Command
+	Progress
+	// Retried counts the automatic retries since the job was submitted, or
+	// last retried by hand.
+	Retried int `json:"retried,omitempty"`
+	// Cancelling is set from a cancel until the last process has gone.
+	Cancelling bool `json:"cancelling,omitempty"`
+	// Orphaned marks a job cancelled only because one that it waited for failed.
+	Orphaned bool `json:"orphaned,omitempty"`
+	// Away is set if the latest attempt was assigned to another watcher.
+	Away *Assignment `json:"away,omitempty"`
+}
+
+// Progress is how far a job has come.
+type Progress struct {
+	State State `json:"state"`
+	// Reason says why it is paused, or how it ended.
+	Reason string `json:"reason,omitempty"`
+	// Attempt counts starts. The fields below describe the latest.
+	Attempt  int       `json:"attempt,omitempty"`
+	GPUs     []int     `json:"gpus,omitempty"`
+	Started  time.Time `json:"started,omitzero"`
+	Ended    time.Time `json:"ended,omitzero"`
+	ExitCode *int      `json:"exit_code,omitempty"`
+	// PeakMemory is the most MiB that it was seen to hold on all its GPUs.
+	PeakMemory float64 `json:"peak_memory,omitempty"`
+}
+
+// A State is a stage in a job's life.
+type State string
+
+// The states of a job.
+const (
+	Queued    State = "queued"
+	Paused    State = "paused"
+	Running   State = "running"
+	Succeeded State = "succeeded"
+	Failed    State = "failed"
+	Cancelled State = "cancelled"
+	TimedOut  State = "timed_out"
+	// Lost means that the attempt started, and nobody saw how it ended.
+	Lost State = "lost"
+)
+
+// Waiting reports whether the job has yet to start.
+func (s State) Waiting() bool { return s == Queued || s == Paused }
+
+// Ended reports whether the job neither waits nor runs.
+func (s State) Ended() bool { return !s.Waiting() && s != Running }
+
+// States returns them all, in the order of a job's life.
+func States() []State {
+	return []State{Queued, Paused, Running, Succeeded, Failed, Cancelled, TimedOut, Lost}
+}
+
+// Tally words counts of jobs: "9 succeeded, 1 failed".
+func Tally(counts map[State]int) string {
+	var parts []string
+	for _, state := range States() {
+		if counts[state] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[state], strings.ReplaceAll(string(state), "_", " ")))
+		}
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,27 @@
+// Package model defines what a watcher has promised and must remember: jobs,
+// leases, alerts and marks on GPUs. Their JSON is the stored format.
+package model
+
+import "time"
+
+// A Need is what a request asks of GPUs, whoever is to hold them.
+type Need struct {
+	// GPUs is how many. It equals len(GPUIDs) if that is set, and may be zero.
+	GPUs   int   `json:"gpus"`
+	GPUIDs []int `json:"gpu_ids,omitempty"`
+	// When is a further condition on each GPU.
+	When string `json:"when,omitempty"`
+	// Memory is the MiB that must be free on each GPU.
+	Memory          float64 `json:"memory,omitempty"`
+	Share           bool    `json:"share,omitempty"`
+	BesideOutsiders bool    `json:"beside_outsiders,omitempty"`
+	Priority        int     `json:"priority,omitempty"`
+	// Time is the longest that the GPUs will be held; zero for no limit.
+	Time time.Duration `json:"time_ns,omitempty"`
+}
+
+// A User is an account on this host, as the kernel named it.
+type User struct {
+	Name string `json:"name"`
+	UID  int    `json:"uid"`
+}

@@ -1,0 +1,92 @@
+// Package runner starts, supervises and finds again a lease's processes.
+//
+// A supervisor is this program again, in a session of its own and as the
+// lease's user. It keeps the GPU locks until the holder is gone, whatever
+// becomes of the watcher. For a job it is also the parent of the command: it
+// enforces the time limit, ends what the command left behind, and records the
+// result. Then it takes the same user's next job, or exits.
+package runner
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
+)
+
+// An Account is who a supervisor becomes. The nil Account stays as it is.
+type Account struct {
+	UID, GID int
+	Groups   []int
+}
+
+func (a *Account) equal(b *Account) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.UID == b.UID && a.GID == b.GID && slices.Equal(a.Groups, b.Groups)
+}
+
+// A Job is one attempt at a command.
+type Job struct {
+	Attempt int
+	// Token goes into the environment, to find the job's processes by if the
+	// supervisor dies.
+	Token     string
+	Args, Env []string
+	Dir       string
+	Umask     int
+	// Output is a path, or empty for the log in the job's folder.
+	Output string
+	// Limit is the longest that it may run; zero for no limit.
+	Limit time.Duration
+	// Grace is the time from TERM to KILL.
+	Grace time.Duration
+	// Tail asks for the end of the output in the Result.
+	Tail bool
+}
+
+// A Hold keeps locks for a process that the supervisor did not start, or for
+// the clock.
+type Hold struct {
+	// Holder is the process whose exit ends the hold, if there is one.
+	Holder proc.ID
+	// Until is when it ends at the latest, if ever.
+	Until time.Time
+	// StopHolder ends the holder at that time, with Grace from TERM to KILL.
+	StopHolder bool
+	Grace      time.Duration
+}
+
+// A Result is how an attempt ended. A user can forge their own.
+type Result struct {
+	Version int `json:"version"`
+	// ExitCode follows the shell: 128 and the number for a signal, 127 for a
+	// program that is missing, 126 for one that cannot be run.
+	ExitCode int `json:"exit_code"`
+	// Detail names the signal, or says why the command did not start.
+	Detail   string    `json:"detail,omitempty"`
+	TimedOut bool      `json:"timed_out,omitempty"`
+	Ended    time.Time `json:"ended"`
+	Tail     string    `json:"tail,omitempty"`
+}
+
+// resultVersion is the format of a job's folder.
+const resultVersion = 1
+
+// An order is what a supervisor is sent. The descriptors that come with it are
+// the locks, after the folder if it is a job.
+type order struct {
+	Account *Account
+	Job     *Job
+	Hold    *Hold
+	// Detach has the order carried out by a new supervisor that is nobody's child.
+	Detach bool
+}
+
+// A report answers an order for a job.
+type report struct {
+	Result *Result
+	// Refusal says why the attempt was not begun.
+	Refusal string
+}

@@ -1,0 +1,186 @@
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/gpuwatch/gpuwatch/internal/api"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/text"
+	"github.com/gpuwatch/gpuwatch/internal/ui/terminal"
+	"github.com/gpuwatch/gpuwatch/internal/watcher"
+)
+
+// script is the job. Its argument is the seconds that an epoch takes.
+const script = `echo "training on GPU $CUDA_VISIBLE_DEVICES"
+epoch=0
+for loss in 2.31 1.12 0.64 0.41 0.33; do
+  sleep "$1"
+  echo "epoch $((epoch += 1))/5  loss $loss"
+done
+`
+
+// tell goes through the scenes, each followed by the time that it takes to read.
+func (d *demo) tell(ctx context.Context) error {
+	for _, scene := range []struct {
+		play func(context.Context) error
+		read time.Duration
+	}{
+		{d.welcome, 2 * time.Second}, {d.showRule, 3 * time.Second}, {d.showStatus, 4 * time.Second}, {d.submit, 3 * time.Second},
+		{d.freeUp, 0}, {d.showMessages, 3 * time.Second}, {d.followJob, time.Second}, {d.showEvents, time.Second}, {d.farewell, 0},
+	} {
+		err := scene.play(ctx)
+		if err == nil && d.Paced {
+			_, err = receive(ctx, time.After(scene.read))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if d.Keep {
+		d.relayMessages(ctx)
+	}
+	return nil
+}
+
+func (d *demo) welcome(context.Context) error {
+	d.say("%s These GPUs and their users are made up, and no message", d.paint(banner, "[SIMULATED]"))
+	d.say("leaves this machine. The watcher, its rules and the job are real.")
+	d.say("\nThe dashboard, with a simulated week behind it: %s", d.address())
+	return nil
+}
+
+func (d *demo) address() string { return d.paint(accent, fmt.Sprintf("http://%s/", d.dashboard)) }
+
+func (d *demo) showRule(context.Context) error {
+	d.heading("1. A rule says what counts as free, and what to do then")
+	d.quote(fmt.Sprintf(shownRule, d.hold))
+	return nil
+}
+
+func (d *demo) showStatus(ctx context.Context) error {
+	d.heading("2. Every GPU is taken")
+	d.command("gpuwatch status")
+	snapshot, err := api.Snapshot.Call(ctx, d.client, watcher.None{})
+	if err != nil {
+		return err
+	}
+	return terminal.Status(d.Out, snapshot, d.Style)
+}
+
+func (d *demo) submit(ctx context.Context) error {
+	d.heading("3. You queue a job, and go home")
+	if err := os.WriteFile(d.path("train.sh"), []byte(script), 0o600); err != nil {
+		return err
+	}
+	epoch := "0"
+	if d.Paced {
+		epoch = "1.3" // the job outlasts the reading of the messages
+	}
+	args := []string{"sh", "train.sh", epoch}
+	d.command("gpuwatch submit -- " + text.Shell(args))
+	id, err := api.Submit.Call(ctx, d.client, watcher.SubmitRequest{
+		Terms:    model.Terms{Need: model.Need{GPUs: 1}},
+		Commands: []model.Command{{Name: "train.sh", Args: model.Convert[model.Raw](args)}},
+		Dir:      model.Raw(d.dir), Env: model.Convert[model.Raw](os.Environ()), Umask: 0o077,
+	})
+	if err != nil {
+		return err
+	}
+	d.say("%d", id)
+	return d.showQueue(ctx)
+}
+
+func (d *demo) showQueue(ctx context.Context) error {
+	d.command("gpuwatch queue")
+	jobs, err := api.Queue.Call(ctx, d.client, watcher.QueueRequest{})
+	if err != nil {
+		return err
+	}
+	return terminal.Queue(d.Out, jobs, terminal.QueueOptions{Now: time.Now()}, d.Style)
+}
+
+func (d *demo) freeUp(ctx context.Context) error {
+	d.heading(fmt.Sprintf("4. %s's run on GPU %d ends", d.stage.runs[freedGPU].user, freedGPU))
+	d.say("The rule must hold for %s, in case that is only a pause between two runs.", d.hold)
+	d.stage.freed.Store(true)
+	if _, err := api.Snapshot.Call(ctx, d.client, watcher.None{}); err != nil { // so that the watcher has seen it
+		return err
+	}
+	return d.showQueue(ctx)
+}
+
+func (d *demo) showMessages(ctx context.Context) error {
+	mail, mailErr := receive(ctx, d.mail)
+	slack, slackErr := receive(ctx, d.slack)
+	if err := errors.Join(mailErr, slackErr); err != nil {
+		return err
+	}
+	d.heading("5. The rule fires, and tells you")
+	d.showMail(mail)
+	d.say("")
+	d.showSlack(slack)
+	return nil
+}
+
+func (d *demo) followJob(ctx context.Context) error {
+	d.heading("6. Your job has started on that GPU")
+	d.command("gpuwatch logs -f 1")
+	for request := (watcher.LogRequest{Job: 1}); ; {
+		chunk, err := api.Log.Call(ctx, d.client, request)
+		if err != nil || chunk.Over && len(chunk.Data) == 0 {
+			return err
+		}
+		request = chunk.Next
+		fmt.Fprintf(d.Out, "%s", chunk.Data)
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+func (d *demo) showEvents(ctx context.Context) error {
+	d.heading("7. The history has it all")
+	d.command("gpuwatch events")
+	if _, err := api.Info.Call(ctx, d.client, watcher.None{}); err != nil { // it answers once all are written
+		return err
+	}
+	news, err := api.Follow.Call(ctx, d.client, 0)
+	for _, e := range news.Events {
+		err = errors.Join(err, terminal.Event(d.Out, e, d.Style))
+	}
+	return err
+}
+
+func (d *demo) farewell(context.Context) error {
+	if !d.Keep {
+		d.heading("That was the story")
+		d.say("`gpuwatch demo --keep` stays afterwards, for the dashboard and your own commands.")
+		d.say("On a machine with GPUs, begin with `gpuwatch status` and `gpuwatch init`.")
+		return nil
+	}
+	d.heading("The watcher runs on until Ctrl-C, which removes all of it")
+	d.say("The dashboard is at %s. In another terminal, try:\n", d.address())
+	for _, variable := range [][2]string{{"SOCKET", "socket"}, {"STATE_DIR", "state"}, {"LOCK_DIR", "locks"}} {
+		d.say("  export GPUWATCH_%s=%s", variable[0], text.Shell([]string{d.path(variable[1])}))
+	}
+	d.say("  gpuwatch submit --array 1-3 -- sleep 20\n  gpuwatch queue\n  gpuwatch report")
+	return nil
+}
+
+// relayMessages shows those that the rules go on to send.
+func (d *demo) relayMessages(ctx context.Context) {
+	for {
+		select {
+		case m := <-d.mail:
+			d.say("")
+			d.showMail(m)
+		case m := <-d.slack:
+			d.say("")
+			d.showSlack(m)
+		case <-ctx.Done():
+			return
+		}
+	}
+}

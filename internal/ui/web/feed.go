@@ -1,0 +1,80 @@
+package web
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/gpuwatch/gpuwatch/event"
+	"github.com/gpuwatch/gpuwatch/internal/text"
+	"github.com/gpuwatch/gpuwatch/internal/text/units"
+	"github.com/gpuwatch/gpuwatch/internal/watcher"
+	"github.com/gpuwatch/gpuwatch/store/history"
+)
+
+const mostEvents = 40
+
+// A notice is what the page shows of an event.
+type notice struct {
+	ID      string     `json:"id"`
+	Time    time.Time  `json:"time"`
+	Type    event.Type `json:"type"`
+	Message string     `json:"message"`
+}
+
+// A feed keeps the latest events. It reads the history once, and from then on
+// only asks the watcher for news.
+type feed struct {
+	dir     string
+	primed  bool
+	cursor  int64
+	notices []notice // newest first
+}
+
+func (f *feed) latest(ctx context.Context, w *watcher.Watcher) ([]notice, error) {
+	info, err := w.Info(ctx, watcher.Visitor(), watcher.None{})
+	if err != nil {
+		return nil, err
+	}
+	if !f.primed {
+		f.primed, f.cursor = true, info.Cursor
+		f.readHistory()
+	}
+	if info.Cursor > f.cursor { // or else Follow would wait
+		news, err := w.Follow(ctx, watcher.Visitor(), max(f.cursor, info.Cursor-mostEvents))
+		if err != nil {
+			return nil, err
+		}
+		f.cursor, f.notices = news.Cursor, withNewer(f.notices, news.Events...)
+	}
+	return f.notices, nil
+}
+
+// readHistory passes over what cannot be read: `events` and `report` tell of that.
+func (f *feed) readHistory() {
+	q := history.Query{Since: time.Now().Add(-7 * units.Day), Events: true}
+	files, _ := history.Files(f.dir, q)
+	for _, file := range slices.Backward(files) {
+		var last []event.Event
+		for record, err := range file.Read(q) {
+			if err == nil {
+				last = append(last[max(0, len(last)+1-mostEvents):], *record.Event)
+			}
+		}
+		if f.notices = append(f.notices, withNewer(nil, last...)...); len(f.notices) >= mostEvents {
+			f.notices = f.notices[:mostEvents]
+			return
+		}
+	}
+}
+
+// withNewer skips an event that is there already, having reached the history
+// just as that was read.
+func withNewer(notices []notice, events ...event.Event) []notice {
+	for _, e := range events {
+		if !slices.ContainsFunc(notices, func(n notice) bool { return n.ID == e.ID }) {
+			notices = slices.Insert(notices, 0, notice{e.ID, e.Time, e.Type, text.Line(e.Message)})
+		}
+	}
+	return notices[:min(len(notices), mostEvents)]
+}
