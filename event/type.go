@@ -18,6 +18,7 @@ const (
 	JobCancelled Type = "job.cancelled"
 	JobTimedOut  Type = "job.timed_out"
 	JobLost      Type = "job.lost"
+	JobStrayed   Type = "job.strayed"
 
 	LeaseAcquired Type = "lease.acquired"
 	LeaseReleased Type = "lease.released"
@@ -28,6 +29,7 @@ const (
 
 	GPULost          Type = "gpu.lost"
 	GPUXid           Type = "gpu.xid"
+	GPUFaulty        Type = "gpu.faulty"
 	GPURecovered     Type = "gpu.recovered"
 	GPUDrained       Type = "gpu.drained"
 	GPUUndrained     Type = "gpu.undrained"
@@ -37,6 +39,7 @@ const (
 	NotifyFailed   Type = "notify.failed"
 	NotifyTest     Type = "notify.test"
 	ExecFailed     Type = "exec.failed"
+	AllocateFailed Type = "allocate.failed"
 	ConfigReloaded Type = "config.reloaded"
 	ConfigRejected Type = "config.rejected"
 
@@ -50,10 +53,10 @@ const (
 func Types() []Type {
 	return []Type{
 		RuleFired, RuleRepeated, RuleResolved, RuleGaveUp,
-		JobQueued, JobPaused, JobRunning, JobSucceeded, JobFailed, JobCancelled, JobTimedOut, JobLost,
+		JobQueued, JobPaused, JobRunning, JobSucceeded, JobFailed, JobCancelled, JobTimedOut, JobLost, JobStrayed,
 		LeaseAcquired, LeaseReleased, LeaseExpiring, LeaseReaped, LeaseIntruded, ProcessReaped,
-		GPULost, GPUXid, GPURecovered, GPUDrained, GPUUndrained, SamplerFailed, SamplerRecovered,
-		NotifyFailed, NotifyTest, ExecFailed, ConfigReloaded, ConfigRejected,
+		GPULost, GPUXid, GPUFaulty, GPURecovered, GPUDrained, GPUUndrained, SamplerFailed, SamplerRecovered,
+		NotifyFailed, NotifyTest, ExecFailed, AllocateFailed, ConfigReloaded, ConfigRejected,
 		HostLost, HostRecovered, StoreFailed, StoreRecovered,
 	}
 }

@@ -142,7 +142,7 @@ func TestStyleFor(t *testing.T) {
 	}
 	defer master.Close()
 	defer terminal.Close()
-	if err := pty.Setsize(terminal, &pty.Winsize{Rows: 24, Cols: 132}); err != nil {
+	if err := pty.Setsize(tty, &pty.Winsize{Rows: 24, Cols: 132}); err != nil {
 		t.Fatal(err)
 	}
 	for _, tc := range []struct {
@@ -151,7 +151,7 @@ func TestStyleFor(t *testing.T) {
 	}{{"dumb", "", false}, {"xterm", "1", false}, {"xterm", "", true}} {
 		t.Setenv("TERM", tc.term)
 		t.Setenv("NO_COLOR", tc.noColor)
-		if got := terminal.StyleFor(terminal); got != (terminal.Style{Color: tc.color, Width: 132, Terminal: true}) {
+		if got := terminal.StyleFor(tty); got != (terminal.Style{Color: tc.color, Width: 132, Terminal: true}) {
 			t.Errorf("%+v: got %+v", tc, got)
 		}
 	}
