@@ -2,13 +2,15 @@ package config
 
 import (
 	"bytes"
+	"io"
 	"sort"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
-	utf16 "golang.org/x/text/encoding/unicode"
 	"gopkg.in/yaml.v3"
+
+	"github.com/gpuwatch/gpuwatch/internal/text"
 )
 
 // A source is the file as its author sees it in an editor. YAML's nodes have
@@ -22,10 +24,7 @@ type source struct {
 // toUTF8 undoes what editors add: UTF-16, a byte order mark, other line ends,
 // and indentation left on empty lines.
 func toUTF8(data []byte) string {
-	if order, ok := utf16Order(data); ok {
-		// The decoder replaces what is malformed, and never fails.
-		data, _ = utf16.UTF16(order, utf16.IgnoreBOM).NewDecoder().Bytes(data)
-	}
+	data, _ = io.ReadAll(text.Decode(bytes.NewReader(data))) // what is malformed is replaced, so it never fails
 	s := strings.TrimLeft(string(data), "\uFEFF")
 	s = strings.ReplaceAll(strings.ReplaceAll(s, "\r\n", "\n"), "\r", "\n")
 	var b strings.Builder
@@ -36,19 +35,6 @@ func toUTF8(data []byte) string {
 		b.WriteString(line)
 	}
 	return b.String()
-}
-
-// utf16Order goes by the byte order mark, or by the zero half of a first
-// character from ASCII.
-func utf16Order(data []byte) (utf16.Endianness, bool) {
-	switch {
-	case len(data) < 2:
-	case bytes.HasPrefix(data, []byte{0xFF, 0xFE}), data[0] != 0 && data[1] == 0:
-		return utf16.LittleEndian, true
-	case bytes.HasPrefix(data, []byte{0xFE, 0xFF}), data[0] == 0 && data[1] != 0:
-		return utf16.BigEndian, true
-	}
-	return utf16.LittleEndian, false
 }
 
 func newSource(s string) *source {

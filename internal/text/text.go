@@ -1,5 +1,5 @@
 // Package text words things for people: strangers' text made harmless, lists
-// of GPUs, and guesses at what was meant.
+// of GPUs, and guesses at what was meant. It also decodes their text files.
 package text
 
 import (

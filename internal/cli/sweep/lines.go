@@ -7,8 +7,7 @@ import (
 	"io"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/gpuwatch/gpuwatch/internal/text"
 )
 
 // maxLine is the longest single argument that Linux passes to a program, less
@@ -18,7 +17,7 @@ const maxLine = 128<<10 - 1
 // ReadLines reads a shell command from each line of r, as editors on any system
 // save them, and skips empty lines and # comments.
 func ReadLines(r io.Reader) ([]string, error) {
-	scanner := bufio.NewScanner(decode(r))
+	scanner := bufio.NewScanner(text.Decode(r))
 	scanner.Buffer(nil, maxLine+len("\n"))
 	var lines []string
 	number, size := 1, 0
@@ -49,20 +48,4 @@ func ReadLines(r io.Reader) ([]string, error) {
 		return nil, errors.New("there are no commands in it; write one on each line")
 	}
 	return lines, nil
-}
-
-// decode turns UTF-16 into UTF-8, also without a byte order mark. Other bytes
-// pass as they are, since a path need not be valid UTF-8.
-func decode(r io.Reader) io.Reader {
-	buffered := bufio.NewReader(r)
-	var head [2]byte
-	peeked, _ := buffered.Peek(len(head)) // a reader that failed fails again
-	switch {
-	case copy(head[:], peeked) < len(head):
-	case head == [2]byte{0xFF, 0xFE}, head[0] != 0 && head[1] == 0:
-		return transform.NewReader(buffered, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder())
-	case head == [2]byte{0xFE, 0xFF}, head[0] == 0 && head[1] != 0:
-		return transform.NewReader(buffered, unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder())
-	}
-	return buffered
 }

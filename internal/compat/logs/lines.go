@@ -7,8 +7,8 @@ import (
 	"io"
 
 	"github.com/klauspost/compress/gzip"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/gpuwatch/gpuwatch/internal/text"
 )
 
 // maxLine is the longest line, or JSON object of several lines, in bytes.
@@ -38,18 +38,10 @@ func newLines(r io.Reader) (*lines, error) {
 		}
 		in = bufio.NewReader(unzipped)
 	}
-	r = in
-	// Without a byte order mark, the zeros of a log's ASCII give UTF-16 away.
-	switch b, _ := in.Peek(4); {
-	case len(b) < 4:
-	case string(b) == "PK\x03\x04":
+	if magic, _ := in.Peek(4); string(magic) == "PK\x03\x04" {
 		return nil, errors.New("a zip archive or a workbook; unpack it, or save it as CSV")
-	case b[0] == 0xff && b[1] == 0xfe, b[0] != 0 && b[1] == 0 && b[3] == 0:
-		r = transform.NewReader(in, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder())
-	case b[0] == 0xfe && b[1] == 0xff, b[0] == 0 && b[1] != 0 && b[2] == 0:
-		r = transform.NewReader(in, unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder())
 	}
-	l := &lines{scanner: bufio.NewScanner(r)}
+	l := &lines{scanner: bufio.NewScanner(text.Decode(in))}
 	l.scanner.Buffer(make([]byte, 64<<10), 2*maxLine)
 	l.scanner.Split(l.split)
 	return l, nil
