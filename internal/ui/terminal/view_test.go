@@ -136,12 +136,12 @@ func TestTableCutsOnlyColumnsThatMayShrink(t *testing.T) {
 }
 
 func TestStyleFor(t *testing.T) {
-	master, terminal, err := pty.Open()
+	master, tty, err := pty.Open()
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer master.Close()
-	defer terminal.Close()
+	defer tty.Close()
 	if err := pty.Setsize(tty, &pty.Winsize{Rows: 24, Cols: 132}); err != nil {
 		t.Fatal(err)
 	}
