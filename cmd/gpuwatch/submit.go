@@ -13,6 +13,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/cli/sweep"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 	"github.com/gpuwatch/gpuwatch/internal/host/runner"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
@@ -101,6 +102,7 @@ func (f *submitFlags) fill(cmd *cobra.Command, args []string) (err error) {
 	env := os.Environ()
 	f.Dir, f.Env, f.Umask = model.Raw(dir), model.Convert[model.Raw](env), syscall.Umask(0)
 	syscall.Umask(f.Umask)
+	f.OpenFiles = proc.OpenFiles()
 	checked := map[string]bool{}
 	for _, m := range members {
 		// On another host, it is that host which must have the program.

@@ -42,7 +42,7 @@ func answer(w *watcher.Watcher, r *http.Request) []byte {
 	if err != nil {
 		return refusal(watcher.Refused, "cannot tell who is calling: %v", err)
 	}
-	c := watcher.Caller{User: model.User{Name: proc.UserName(peer.UID), UID: peer.UID}, GID: peer.GID, Groups: peer.Groups}
+	c := watcher.Caller{User: model.User{Name: proc.UserName(peer.UID), UID: peer.UID}, GID: peer.GID, Groups: peer.Groups, MaxOpenFiles: peer.MaxOpenFiles()}
 	h, known := handlers[name]
 	if !known || r.Method != http.MethodPost {
 		return refusal(watcher.Refused, "the watcher does not know this request; if it is an older gpuwatch, restart it")

@@ -13,6 +13,8 @@ type Caller struct {
 	model.User
 	GID    int
 	Groups []int
+	// MaxOpenFiles is the calling process's hard limit on open files, or zero.
+	MaxOpenFiles uint64
 }
 
 // Visitor may look at what all users of the host can see, and no more.

@@ -35,6 +35,7 @@ func (m *member) resumeGuests() {
 // host takes an assignment as a guest, and starts it on the draft that was bid.
 func (m *member) host(t *want, l *lease, a assignment, account *runner.Account) {
 	w := m.w
+	a.Setting.MaxOpenFiles = 0 // what the user may have on another host says nothing about this one
 	if account != nil {
 		a.Setting.GID, a.Setting.Groups = account.GID, account.Groups
 	}

@@ -58,15 +58,20 @@ func (j *job) details() string {
 }
 
 func (b *batch) summary() event.Event {
-	counts := map[model.State]int{}
+	counts, leftBehind := map[model.State]int{}, 0
 	e := event.Event{Type: event.JobSucceeded, Job: b.ID, User: b.User.Name, Since: b.Submitted}
 	for _, j := range b.jobs {
 		counts[j.State]++
 		if j.State != model.Succeeded {
 			e.Type = event.JobFailed
+		} else if j.Reason != "" { // a success has no other reason
+			leftBehind++
 		}
 	}
 	e.Message = b.String() + " has ended: " + model.Tally(counts)
+	if leftBehind > 0 {
+		e.Message += "; gpuwatch ended processes that " + text.Count(leftBehind, "job") + " left behind"
+	}
 	return e
 }
 

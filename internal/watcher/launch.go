@@ -1,7 +1,6 @@
 package watcher
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
@@ -26,6 +25,9 @@ func (w *Watcher) launch(j *job, l *lease) error {
 func (w *Watcher) launchIn(j *job, l *lease, setting model.Setting) error {
 	b, folder := j.batch, w.folder(j)
 	account := w.account(b.User.UID, setting.GID, setting.Groups)
+	if account != nil {
+		account.MaxOpenFiles = setting.MaxOpenFiles
+	}
 	if err := folder.Make(account); err != nil {
 		return fmt.Errorf("cannot make its folder: %w", err)
 	}
@@ -51,7 +53,7 @@ func (w *Watcher) launchIn(j *job, l *lease, setting model.Setting) error {
 	}
 	order := runner.Job{
 		Attempt: j.Attempt, Token: l.ID, Args: model.Convert[string](j.Args), Dir: string(setting.Dir), Umask: setting.Umask,
-		Output: string(j.Output), Limit: b.Need.Time, Grace: w.cfg.Queue.Grace,
+		OpenFiles: setting.OpenFiles, Output: string(j.Output), Limit: b.Need.Time, Grace: w.cfg.Queue.Grace,
 		Tail: len(b.Notify) > 0 || b.Origin != nil && b.Origin.Tail,
 	}
 	l.unordered = true
@@ -159,12 +161,11 @@ func (w *Watcher) finish(j *job, result *runner.Result) {
 		j.Ended = result.Ended
 	}
 	j.ExitCode, j.tail = new(result.ExitCode), cleanTail(result.Tail)
-	reason := cmp.Or(result.Detail[:min(len(result.Detail), 2*longestName)], fmt.Sprintf("exit code %d", result.ExitCode))
-	switch {
+	switch reason := result.Reason(); {
 	case result.TimedOut:
-		w.conclude(j, model.TimedOut, "it reached its --time")
+		w.conclude(j, model.TimedOut, reason)
 	case result.ExitCode == 0:
-		w.conclude(j, model.Succeeded, "")
+		w.conclude(j, model.Succeeded, reason)
 	default:
 		w.conclude(j, model.Failed, reason)
 	}

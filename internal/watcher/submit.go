@@ -21,6 +21,8 @@ type SubmitRequest struct {
 	Dir      model.Raw       `json:"dir"`
 	Env      []model.Raw     `json:"env"`
 	Umask    int             `json:"umask"`
+	// OpenFiles is the caller's soft limit on open files, or zero.
+	OpenFiles uint64 `json:"open_files,omitempty"`
 	// Host is empty for this one, another's name, or model.AnyHost.
 	Host string `json:"host"`
 	// DryRun only checks the request.
@@ -33,7 +35,7 @@ func (w *Watcher) Submit(ctx context.Context, c Caller, r SubmitRequest) (int64,
 	if err := cmp.Or(w.permit(c, use), r.check(), w.awaitGPUs(ctx)); err != nil {
 		return 0, err
 	}
-	setting := model.Setting{Dir: r.Dir, Env: r.Env, Umask: r.Umask & 0o777, GID: c.GID}
+	setting := model.Setting{Dir: r.Dir, Env: r.Env, Umask: r.Umask & 0o777, GID: c.GID, OpenFiles: r.OpenFiles, MaxOpenFiles: c.MaxOpenFiles}
 	if w.system() {
 		setting.Groups = groupsOf(c)
 	}

@@ -40,6 +40,10 @@ type Setting struct {
 	Umask  int   `json:"umask"`
 	GID    int   `json:"gid"`
 	Groups []int `json:"groups"`
+	// OpenFiles is the soft limit on open files that the submitter asked for, and
+	// MaxOpenFiles their hard limit, as the kernel gave it. Zero is unknown.
+	OpenFiles    uint64 `json:"open_files,omitempty"`
+	MaxOpenFiles uint64 `json:"max_open_files,omitempty"`
 }
 
 // A Command is what sets one job of a submission apart.

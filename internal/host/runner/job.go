@@ -14,15 +14,28 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 )
 
 // tokenVariable carries Job.Token.
 const tokenVariable = "GPUWATCH_ATTEMPT"
 
+// settleTime lets a command's helpers, such as a tee on its output, end by
+// themselves before they count as left behind.
+const settleTime = 250 * time.Millisecond
+
 // run returns when the command and all that it started are gone.
 func (j *Job) run(dir jobDir, locks []*os.File, stop <-chan os.Signal) Result {
-	pid, err := j.start(dir, locks)
+	defer unix.Umask(unix.Umask(j.Umask))
+	log, err := j.openOutput(dir)
 	if err != nil {
+		return Result{ExitCode: cannotRun, Detail: "opening its output: " + err.Error()}
+	}
+	defer log.Close()
+	pid, err := j.start(log, locks)
+	if err != nil {
+		_, _ = fmt.Fprintln(log, "gpuwatch:", err)
 		return Result{ExitCode: StartFailureCode(err), Detail: err.Error()}
 	}
 	var status unix.WaitStatus
@@ -40,10 +53,13 @@ func (j *Job) run(dir jobDir, locks []*os.File, stop <-chan os.Signal) Result {
 	if j.Limit > 0 {
 		limit = time.After(j.Limit)
 	}
+	var left []string
 	mustEnd := true
 	select {
 	case <-exited:
-		mustEnd = leftovers
+		if mustEnd = leftovers && pause(alone, settleTime); mustEnd {
+			left = names(descendants())
+		}
 	case <-limit:
 		result.TimedOut = true
 	case <-stop:
@@ -56,11 +72,35 @@ func (j *Job) run(dir jobDir, locks []*os.File, stop <-chan os.Signal) Result {
 	}
 	<-alone.Done()
 
+	if result.Leftovers = len(left); result.Leftovers > 0 {
+		logLeftovers(log, left)
+	}
 	result.ExitCode = status.ExitStatus()
 	if status.Signaled() {
 		result.ExitCode, result.Detail = 128+int(status.Signal()), "killed by "+unix.SignalName(status.Signal())
 	}
 	return result
+}
+
+// names returns the names of those processes that still run.
+func names(processes []proc.ID) []string {
+	var found []string
+	for _, id := range processes {
+		if stat, err := proc.ReadStat(id.PID); err == nil && stat.ID == id {
+			found = append(found, stat.Name)
+		}
+	}
+	return found
+}
+
+func logLeftovers(log *os.File, names []string) {
+	const maxNames = 5
+	distinct := slices.Compact(slices.Sorted(slices.Values(names)))
+	// A full pipe that nobody reads must not keep the GPUs.
+	_ = unix.SetNonblock(int(log.Fd()), true)
+	_ = log.SetWriteDeadline(time.Now().Add(time.Second))
+	_, _ = fmt.Fprintf(log, "gpuwatch: ended %s: %q. A job ends when its command exits, so leave out the & or end the script with `wait`.\n",
+		leftBehind(len(names)), strings.Join(distinct[:min(len(distinct), maxNames)], ", "))
 }
 
 // reapUntil reaps children until pid has exited or none is left, and reports
@@ -78,18 +118,7 @@ func reapUntil(pid int) (status unix.WaitStatus, more bool) {
 	}
 }
 
-func (j *Job) start(dir jobDir, locks []*os.File) (pid int, err error) {
-	defer unix.Umask(unix.Umask(j.Umask))
-	log, err := j.openOutput(dir)
-	if err != nil {
-		return 0, fmt.Errorf("opening its output: %v", err) //nolint:errorlint // it is not the program that is missing
-	}
-	defer log.Close()
-	defer func() {
-		if err != nil {
-			_, _ = fmt.Fprintln(log, "gpuwatch:", err)
-		}
-	}()
+func (j *Job) start(log *os.File, locks []*os.File) (pid int, err error) {
 	if err := unix.SetNonblock(int(log.Fd()), false); err != nil {
 		return 0, err
 	}
@@ -106,6 +135,7 @@ func (j *Job) start(dir jobDir, locks []*os.File) (pid int, err error) {
 	}
 	env := slices.DeleteFunc(slices.Clone(j.Env), func(entry string) bool { return strings.HasPrefix(entry, tokenVariable+"=") })
 	attr := &syscall.ProcAttr{Dir: j.Dir, Env: append(env, tokenVariable+"="+j.Token), Files: files, Sys: &syscall.SysProcAttr{Setpgid: true}}
+	defer setOpenFiles(j.OpenFiles, log)()
 	err = execute(j.Args, j.Dir, j.Env, func(path string, args []string) (err error) {
 		pid, err = syscall.ForkExec(path, args, attr)
 		return err
@@ -138,10 +168,16 @@ func (j *Job) tail(dir jobDir) string {
 	return string(end[:n])
 }
 
+// The shell's exit codes for a command that did not start.
+const (
+	cannotRun = 126
+	notFound  = 127
+)
+
 // StartFailureCode is the shell's exit code for a command that did not start.
 func StartFailureCode(err error) int {
 	if errors.Is(err, fs.ErrNotExist) {
-		return 127
+		return notFound
 	}
-	return 126
+	return cannotRun
 }

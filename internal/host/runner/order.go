@@ -8,7 +8,10 @@
 package runner
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
@@ -18,13 +21,15 @@ import (
 type Account struct {
 	UID, GID int
 	Groups   []int
+	// MaxOpenFiles is the user's hard limit on open files; zero keeps the watcher's.
+	MaxOpenFiles uint64
 }
 
 func (a *Account) equal(b *Account) bool {
 	if a == nil || b == nil {
 		return a == b
 	}
-	return a.UID == b.UID && a.GID == b.GID && slices.Equal(a.Groups, b.Groups)
+	return a.UID == b.UID && a.GID == b.GID && slices.Equal(a.Groups, b.Groups) && a.MaxOpenFiles == b.MaxOpenFiles
 }
 
 // A Job is one attempt at a command.
@@ -36,6 +41,8 @@ type Job struct {
 	Args, Env []string
 	Dir       string
 	Umask     int
+	// OpenFiles is its soft limit on open files; zero keeps the supervisor's.
+	OpenFiles uint64
 	// Output is a path, or empty for the log in the job's folder.
 	Output string
 	// Limit is the longest that it may run; zero for no limit.
@@ -69,6 +76,33 @@ type Result struct {
 	TimedOut bool      `json:"timed_out,omitempty"`
 	Ended    time.Time `json:"ended"`
 	Tail     string    `json:"tail,omitempty"`
+	// Leftovers counts the processes that were ended because the command had
+	// exited and left them running.
+	Leftovers int `json:"leftovers,omitempty"`
+}
+
+// Reason says how the attempt ended, in words that all users may see. It is
+// empty for a plain success.
+func (r *Result) Reason() string {
+	const maxDetail = 400
+	var parts []string
+	switch {
+	case r.TimedOut:
+		parts = append(parts, "it reached its --time")
+	case r.ExitCode != 0:
+		parts = append(parts, cmp.Or(r.Detail[:min(len(r.Detail), maxDetail)], fmt.Sprintf("exit code %d", r.ExitCode)))
+	}
+	if r.Leftovers > 0 {
+		parts = append(parts, "gpuwatch ended "+leftBehind(r.Leftovers))
+	}
+	return strings.Join(parts, "; ")
+}
+
+func leftBehind(count int) string {
+	if count == 1 {
+		return "1 process that the command left behind"
+	}
+	return fmt.Sprintf("%d processes that the command left behind", count)
 }
 
 // resultVersion is the format of a job's folder.

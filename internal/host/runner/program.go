@@ -51,7 +51,7 @@ func LookPath(name, dir string, env []string) (string, error) {
 	if _, err := os.Stat(within(name)); err == nil && name != "" {
 		hint = fmt.Sprintf("for the file in this folder, write %q", "./"+name)
 	} else if strings.ContainsAny(name, " |;&") {
-		hint = "no shell reads the command, so leave out the quotes or use sh -c"
+		hint = "no shell reads the command, so leave out the quotes, or use --shell or sh -c"
 	}
 	return "", missingProgram{fmt.Sprintf("command %q not found on PATH; %s", name, hint)}
 }

@@ -89,6 +89,7 @@ func become(a *Account) error {
 	if a == nil || os.Geteuid() == a.UID && a.UID != 0 {
 		return nil
 	}
+	setMaxOpenFiles(a.MaxOpenFiles)
 	err := syscall.Setgroups(a.Groups)
 	if err != nil && a.UID == 0 {
 		err = nil // a user namespace may forbid it, and root gains nothing by groups
