@@ -2,6 +2,7 @@ package history
 
 import (
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 
@@ -43,7 +44,7 @@ func fill(v reflect.Value, n *int) {
 	}
 }
 
-// This fails when a Snapshot gains a field that decode.go lacks.
+// This fails when a Snapshot gains a field of a type that the decoder cannot read.
 func TestEveryFieldSurvives(t *testing.T) {
 	full := new(sampler.Snapshot)
 	fill(reflect.ValueOf(full).Elem(), new(int))
@@ -81,4 +82,19 @@ func FuzzUnmarshal(f *testing.F) {
 			t.Errorf("got %+v", r)
 		}
 	})
+}
+
+func BenchmarkUnmarshal(b *testing.B) {
+	n := sampler.Known(1234)
+	gpu := sampler.GPU{
+		UUID: "GPU-57a4d140-0000-4000-8000-000000000000", Name: "NVIDIA H100 80GB HBM3",
+		Util: n, MemoryUsed: n, MemoryFree: n, MemoryTotal: n, Temp: n, Power: n, PowerLimit: n, Fan: n, Encoder: n, Decoder: n,
+		Processes: []sampler.Process{{PID: 4321, User: "alice", Command: "python", Kind: sampler.Compute, Memory: n, Util: n, Started: midnight}},
+	}
+	line := MarshalSample(&sampler.Snapshot{Time: midnight, GPUs: slices.Repeat([]sampler.GPU{gpu}, 8)})
+	for b.Loop() {
+		if _, err := Unmarshal(line); err != nil {
+			b.Fatal(err)
+		}
+	}
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
-// fill gives every field a value of its own, so that one which is added to the
-// snapshot and not to the wire fails the test.
+// fill gives every field a value of its own, so that one of a type that the
+// wire cannot carry fails the test.
 func fill(v reflect.Value, n *int) {
 	*n++
 	switch {
