@@ -106,16 +106,19 @@ func (d *Driver) Shutdowns() []int { return d.noted("shutdown") }
 // Hangs returns the PID behind each call that has hung.
 func (d *Driver) Hangs() []int { return d.noted("hang") }
 
+// FileLimits returns the soft limit on open files that each nvmlInit has seen.
+func (d *Driver) FileLimits() []int { return d.noted("files") }
+
 func (d *Driver) noted(what string) []int {
 	data, err := os.ReadFile(d.notes())
 	must(err)
-	var pids []int
+	var numbers []int
 	for line := range strings.Lines(string(data)) {
-		if pid, err := strconv.Atoi(strings.TrimSpace(strings.TrimPrefix(line, what))); err == nil {
-			pids = append(pids, pid)
+		if n, err := strconv.Atoi(strings.TrimSpace(strings.TrimPrefix(line, what))); err == nil {
+			numbers = append(numbers, n)
 		}
 	}
-	return pids
+	return numbers
 }
 
 // tell appends commands to the journal, in one write so that they take effect together.

@@ -3,6 +3,7 @@ package driver
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 	"github.com/gpuwatch/gpuwatch/sampler"
@@ -23,6 +24,11 @@ const (
 	Encoder    Field = "encoder"
 	Decoder    Field = "decoder"
 	Bus        Field = "bus" // the PCI bus number
+
+	Persistence Field = "persistence" // 1 while the mode is on, as it is at first
+	Throttle    Field = "throttle"    // the bits of NVML's reasons for slower clocks
+	Recovery    Field = "recovery"    // NVML's recovery action
+	Remap       Field = "remap"       // 1 if a row remapping is pending, 2 if one has failed
 )
 
 // The fields that can only Fail.
@@ -31,6 +37,7 @@ const (
 	GraphicsList Field = "graphics"
 	MPSList      Field = "mps"
 	ProcessUtil  Field = "process-util"
+	MemoryV2     Field = "memory-v2" // the newer of the two calls for Memory
 	Events       Field = "events"
 	Everything   Field = "all"
 )
@@ -125,6 +132,12 @@ func (d *Driver) FailInit(code Code) { d.tell("init %d", code) }
 
 // Hang makes every call block, until it is called with false.
 func (d *Driver) Hang(on bool) { d.tell("hang %d", bit(on)) }
+
+// Slow makes every call take this long, and nvmlInit longer by init. A sample
+// makes about 14 calls for each GPU.
+func (d *Driver) Slow(call, init time.Duration) {
+	d.tell("slow %d %d", call.Microseconds(), init.Microseconds())
+}
 
 // Without takes symbols out of the library, for the programs that start
 // afterwards. With none it restores them all.

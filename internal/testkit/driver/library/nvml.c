@@ -1,23 +1,30 @@
 // A stand-in for libnvidia-ml.so.1: the calls that gpuwatch and gpustat make.
 #include <pthread.h>
 #include <sys/time.h>
+#include <time.h>
 
 #include "state.h"
 
 typedef unsigned long long u64;
 
 enum { OK, UNINITIALIZED, INVALID, UNSUPPORTED, NO_PERMISSION, NOT_FOUND = 6, TOO_SMALL, NOT_LOADED = 9, TIMEOUT };
-enum { RESERVE_MIB = 479, TOPOLOGY_SYSTEM = 50, EVENT_XID = 8 };
+enum { RESERVE_MIB = 479, TOPOLOGY_SYSTEM = 50, EVENT_XID = 8, FIELD_RECOVERY_ACTION = 230, TYPE_UNSIGNED = 1 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static int users;
+
+static void delay(int microseconds) {
+  struct timespec left = {microseconds / 1000000, microseconds % 1000000 * 1000};
+  while (microseconds && nanosleep(&left, &left)) {}
+}
 
 static int enter(void) {
   pthread_mutex_lock(&mutex);
   if (!users) return UNINITIALIZED;
   catch_up();
-  if (state.hang) note("hang");
+  if (state.hang) note("hang", getpid());
   for (; state.hang; catch_up()) usleep(2000);
+  delay(state.call_delay);
   return OK;
 }
 
@@ -35,7 +42,7 @@ static void leave(int *unused) { pthread_mutex_unlock(&mutex); }
 int nvmlShutdown(void) {
   ENTER;
   if (!--users) close_journal();
-  note("shutdown");
+  note("shutdown", getpid());
   return OK;
 }
 
@@ -44,8 +51,11 @@ int nvmlInit_v2(void) {
   if (!users++) open_journal();
   pthread_mutex_unlock(&mutex);
   ENTER;
+  delay(state.init_delay);
+  struct rlimit files;
+  if (!getrlimit(RLIMIT_NOFILE, &files)) note("files", files.rlim_cur);
   code = state.journal < 0 ? NOT_LOADED : state.init;
-  if (!code) note("init");
+  if (!code) note("init", getpid());
   else if (!--users) close_journal();
   return code;
 }
@@ -121,6 +131,7 @@ int nvmlDeviceGetPowerUsage(card *c, unsigned *out) { return reading(c, POWER, o
 int nvmlDeviceGetEnforcedPowerLimit(card *c, unsigned *out) { return reading(c, LIMIT, out); }
 int nvmlDeviceGetFanSpeed(card *c, unsigned *out) { return reading(c, FAN, out); }
 int nvmlDeviceGetComputeMode(card *c, unsigned *out) { return reading(c, MODE, out); }
+int nvmlDeviceGetPersistenceMode(card *c, unsigned *out) { return reading(c, PERSISTENCE, out); }
 int nvmlDeviceGetEncoderUtilization(card *c, unsigned *out, unsigned *period) { return reading(c, ENCODER, out); }
 int nvmlDeviceGetDecoderUtilization(card *c, unsigned *out, unsigned *period) { return reading(c, DECODER, out); }
 int nvmlDeviceGetMigMode(card *c, unsigned *out, unsigned *pending) { return reading(c, MIG, out) ?: (*pending = *out, OK); }
@@ -147,13 +158,41 @@ static int memory(card *c, memory_v2 *out) {
   return OK;
 }
 
-int nvmlDeviceGetMemoryInfo_v2(card *c, memory_v2 *out) { return memory(c, out); }
+int nvmlDeviceGetMemoryInfo_v2(card *c, memory_v2 *out) {
+  int code = memory(c, out);
+  return code ?: c->failure[MEMORY_V2];
+}
 
 int nvmlDeviceGetMemoryInfo(card *c, u64 out[3]) {
   memory_v2 m = {0};
   int code = memory(c, &m);
   out[0] = m.total, out[1] = m.free, out[2] = m.used + m.reserved;
   return code;
+}
+
+// Health
+
+int nvmlDeviceGetCurrentClocksThrottleReasons(card *c, u64 *out) {
+  ENTER_CARD(c, THROTTLE);
+  *out = c->value[THROTTLE];
+  return OK;
+}
+
+int nvmlDeviceGetRemappedRows(card *c, unsigned *corrected, unsigned *uncorrected, unsigned *pending, unsigned *failed) {
+  ENTER_CARD(c, REMAP);
+  *corrected = 0, *uncorrected = !!c->value[REMAP], *pending = c->value[REMAP] & 1, *failed = c->value[REMAP] >> 1;
+  return OK;
+}
+
+typedef struct { unsigned id, scope; long long time, latency; unsigned type, code; u64 value; } field;
+
+int nvmlDeviceGetFieldValues(card *c, int count, field *out) {
+  ENTER_CARD(c, ALL);
+  for (field *f = out; f < out + count; f++) {
+    f->code = f->id == FIELD_RECOVERY_ACTION ? c->failure[RECOVERY] : UNSUPPORTED;
+    f->type = TYPE_UNSIGNED, f->value = c->value[RECOVERY];
+  }
+  return OK;
 }
 
 // Processes

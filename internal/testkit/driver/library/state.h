@@ -13,6 +13,7 @@
 //   xid GPU NUMBER
 //   init CODE                            what nvmlInit returns
 //   hang 0|1
+//   slow CALL INIT                       the microseconds that each call takes, and nvmlInit
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -21,6 +22,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -33,13 +35,15 @@
 
 enum { MAX_GPUS = 64, MAX_LINKS = 18, MAX_PROCESSES = 512, MAX_XIDS = 256, MAPPED = 64 << 20 };
 
-enum { UTIL, MEMORY, TOTAL, TEMP, POWER, LIMIT, FAN, ENCODER, DECODER, MODE, MIG, BUS, UNLISTED, KEYS };
+enum { UTIL, MEMORY, TOTAL, TEMP, POWER, LIMIT, FAN, ENCODER, DECODER, MODE, MIG, BUS, UNLISTED,
+       PERSISTENCE, THROTTLE, RECOVERY, REMAP, KEYS };
 static const char *const keys[] = {"util", "memory", "total", "temp", "power", "limit", "fan",
-                                   "encoder", "decoder", "mode", "mig", "bus", "unlisted"};
+                                   "encoder", "decoder", "mode", "mig", "bus", "unlisted",
+                                   "persistence", "throttle", "recovery", "remap"};
 
 // A call that reads a key has that key's name. These are the others.
-enum { COMPUTE = KEYS, GRAPHICS, MPS, PROCESS_UTIL, EVENTS, ALL, CALLS };
-static const char *const calls[] = {"compute", "graphics", "mps", "process-util", "events", "all"};
+enum { COMPUTE = KEYS, GRAPHICS, MPS, PROCESS_UTIL, MEMORY_V2, EVENTS, ALL, CALLS };
+static const char *const calls[] = {"compute", "graphics", "mps", "process-util", "memory-v2", "events", "all"};
 
 typedef struct {
   int pid, pidfd, list, stays;
@@ -53,7 +57,7 @@ typedef struct {
 } card;
 
 static struct {
-  int journal, gpus, init, hang, xids;
+  int journal, gpus, init, hang, xids, call_delay, init_delay;
   off_t offset;
   const volatile char *mapped; // the start of the journal
   card cards[MAX_GPUS];
@@ -130,7 +134,8 @@ static void install(int gpus) {
   for (; state.gpus < gpus && state.gpus < MAX_GPUS; state.gpus++)
     *at(state.gpus) = (card){
         .name = "NVIDIA H100 80GB HBM3",
-        .value = {[TOTAL] = 81559, [TEMP] = 35, [POWER] = 70500, [LIMIT] = 700000, [FAN] = 30, [BUS] = 0x10 + state.gpus},
+        .value = {[TOTAL] = 81559, [TEMP] = 35, [POWER] = 70500, [LIMIT] = 700000, [FAN] = 30, [PERSISTENCE] = 1,
+                  [BUS] = 0x10 + state.gpus},
     };
 }
 
@@ -152,7 +157,8 @@ static void obey(const char *line) {
     if (at(a)->registered && state.xids < MAX_XIDS) state.xid[state.xids].card = at(a), state.xid[state.xids++].number = b;
   } else if (sscanf(line, "end %d", &a) == 1) end(a);
   else if (sscanf(line, "gpus %d", &a) == 1) install(a);
-  else if (sscanf(line, "init %d", &state.init) != 1 && sscanf(line, "hang %d", &state.hang) != 1)
+  else if (sscanf(line, "init %d", &state.init) != 1 && sscanf(line, "hang %d", &state.hang) != 1 &&
+           sscanf(line, "slow %d %d", &state.call_delay, &state.init_delay) != 2)
     fprintf(stderr, "stand-in driver: cannot read %s\n", line);
 }
 
@@ -181,7 +187,7 @@ static void open_journal(void) {
   const char *path = getenv("STANDIN_DRIVER");
   state.journal = open(path ? path : "", O_RDONLY | O_CLOEXEC);
   state.mapped = mmap(NULL, MAPPED, PROT_READ, MAP_SHARED, state.journal, 0);
-  state.gpus = state.init = state.hang = state.xids = state.offset = 0;
+  state.gpus = state.init = state.hang = state.xids = state.call_delay = state.init_delay = state.offset = 0;
 }
 
 static void close_journal(void) {
@@ -192,10 +198,10 @@ static void close_journal(void) {
 }
 
 // note tells the test what this process did, in a file beside the journal.
-static void note(const char *what) {
+static void note(const char *what, long long number) {
   char path[4096];
   snprintf(path, sizeof path, "%s.notes", getenv("STANDIN_DRIVER"));
   int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
-  dprintf(fd, "%s %d\n", what, getpid());
+  dprintf(fd, "%s %lld\n", what, number);
   close(fd);
 }
