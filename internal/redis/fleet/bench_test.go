@@ -62,10 +62,10 @@ func BenchmarkIdle(b *testing.B) {
 				w.Listen(true)
 				all = append(all, w)
 			}
-			all[hosts-1].live(staleBeats + 2)
+			all[hosts-1].awaitBeats(staleBeats + 2)
 			report, began := l.meter(b, all...), time.Now()
 			for b.Loop() {
-				all[0].live(choreBeats)
+				all[0].awaitBeats(maintenanceBeats)
 			}
 			report(float64(hosts)*time.Since(began).Seconds(), "host/s")
 		})

@@ -32,18 +32,18 @@ func TestConcurrentCallsGetTheirOwnRepliesAndLeaveNothing(t *testing.T) {
 
 func TestADeadWatchersInboxIsBounded(t *testing.T) {
 	l, _ := newSingleLab(t)
-	a := l.join("a", slowly)
-	for range maxLetters + 300 {
-		if err := a.send(t.Context(), "dead", letter{}, nil); err != nil {
+	a := l.join("a", slowBeats)
+	for range maxMessages + 300 {
+		if err := a.send(t.Context(), "dead", message{}, nil); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if got := l.redis.XLen(t.Context(), l.keys.inbox("dead")).Val(); got > maxLetters+100 {
+	if got := l.redis.XLen(t.Context(), l.keys.inbox("dead")).Val(); got > maxMessages+100 {
 		t.Errorf("it holds %d letters", got)
 	}
 	var err error
 	for range maxInbox/MaxBody + 1 {
-		err = a.send(t.Context(), "dead", letter{}, make([]byte, MaxBody))
+		err = a.send(t.Context(), "dead", message{}, make([]byte, MaxBody))
 	}
 	if !errors.Is(err, ErrBusy) {
 		t.Errorf("a letter to a full inbox: %v", err)
@@ -53,14 +53,14 @@ func TestADeadWatchersInboxIsBounded(t *testing.T) {
 func TestCallsBeyondTheHandlersAreRefused(t *testing.T) {
 	l, _ := newSingleLab(t)
 	entered, release := make(chan struct{}), make(chan struct{})
-	l.join("b", slowly, func(n *Node) {
+	l.join("b", slowBeats, func(n *Node) {
 		n.opts.Handle = func(context.Context, Peer, string, []byte) []byte {
 			entered <- struct{}{}
 			<-release
 			return nil
 		}
 	})
-	a := l.join("a", slowly)
+	a := l.join("a", slowBeats)
 	var callers sync.WaitGroup
 	for range maxHandlers {
 		callers.Go(func() {
@@ -93,7 +93,7 @@ func TestWhatIsTooLargeIsRefused(t *testing.T) {
 
 func TestPostingsCostABusyWatcherNothing(t *testing.T) {
 	l, _ := newSingleLab(t)
-	busy, idle, poster := l.join("busy", slowly), l.join("idle"), l.join("poster")
+	busy, idle, poster := l.join("busy", slowBeats), l.join("idle"), l.join("poster")
 	idle.Listen(true)
 	for i := range 20 {
 		poster.Post(fmt.Append(nil, i))

@@ -18,20 +18,20 @@ var (
 	ErrClosed    = errors.New("this watcher has left the fleet")
 )
 
-// A letter is the head of a call or of its reply.
-type letter struct {
+// A message is the header of a call or of its reply.
+type message struct {
 	// Epoch and Number are the caller's, and name the call in its reply too.
 	Epoch  string `json:"epoch"`
 	Number uint64 `json:"number"`
 	// Outcome is set in a reply, and the rest in a call.
-	Outcome outcome       `json:"outcome,omitempty"`
-	Gate    string        `json:"gate,omitempty"`
-	Host    string        `json:"host,omitempty"`
-	Method  string        `json:"method,omitempty"`
-	Timeout time.Duration `json:"timeout,omitempty"`
+	Outcome  outcome       `json:"outcome,omitempty"`
+	FilterID string        `json:"gate,omitempty"`
+	Host     string        `json:"host,omitempty"`
+	Method   string        `json:"method,omitempty"`
+	Timeout  time.Duration `json:"timeout,omitempty"`
 }
 
-func letterLabel(from, to string) label { return label{"letter", from, to} }
+func messageLabel(from, to string) label { return label{"letter", from, to} }
 
 type outcome string
 
@@ -83,15 +83,15 @@ func (c *calls) answer(number uint64, from string, r reply) {
 	}
 }
 
-// Call has the watcher with this id handle a call, and returns its reply. The
+// Call sends a call to the watcher with this id, and returns its reply. The
 // call is handled at most once, and never sent again. Redis may lose it, so ctx
 // should have a deadline. After an error it may still have been handled, or be
 // handled later, as by a watcher that was frozen.
 func (n *Node) Call(ctx context.Context, id, method string, body []byte) ([]byte, error) {
 	answer, err := n.call(ctx, id, method, body)
 	if err != nil {
-		if m, ok := n.roster.get(id); ok {
-			id = "on " + m.card.Host
+		if m, ok := n.members.get(id); ok {
+			id = "on " + m.registration.Host
 		}
 		return nil, fmt.Errorf("calling the watcher %s: %w", id, err)
 	}
@@ -111,7 +111,7 @@ func (n *Node) call(ctx context.Context, id, method string, body []byte) ([]byte
 	}
 	number, replies := n.calls.open(id)
 	defer n.calls.close(number)
-	call := letter{Epoch: n.epoch, Number: number, Gate: callee.Gate, Host: n.opts.Host, Method: method}
+	call := message{Epoch: n.epoch, Number: number, FilterID: callee.FilterID, Host: n.opts.Host, Method: method}
 	if deadline, ok := ctx.Deadline(); ok {
 		call.Timeout = time.Until(deadline)
 	}
@@ -128,21 +128,21 @@ func (n *Node) call(ctx context.Context, id, method string, body []byte) ([]byte
 	}
 }
 
-// find returns a watcher's card. One that is lost is tried all the same.
-func (n *Node) find(ctx context.Context, id string) (card, error) {
-	if m, ok := n.roster.get(id); ok && m.card.Status != left {
-		return m.card, nil
+// find returns a watcher's registration. One that is lost is tried all the same.
+func (n *Node) find(ctx context.Context, id string) (registration, error) {
+	if m, ok := n.members.get(id); ok && m.registration.Status != left {
+		return m.registration, nil
 	}
 	if err := n.refresh(ctx); err != nil {
-		return card{}, err
+		return registration{}, err
 	}
-	switch m, ok := n.roster.get(id); {
+	switch m, ok := n.members.get(id); {
 	case !ok:
-		return card{}, ErrUnknown
-	case m.card.Status == left:
-		return card{}, ErrStopped
+		return registration{}, ErrUnknown
+	case m.registration.Status == left:
+		return registration{}, ErrStopped
 	default:
-		return m.card, nil
+		return m.registration, nil
 	}
 }
 
@@ -152,7 +152,7 @@ func (n *Node) result(ctx context.Context, r reply) ([]byte, error) {
 		return r.body, nil
 	case restarted:
 		// No second try: its last run may have handled this very call.
-		_ = n.refresh(ctx) // or else the next beat brings its new card
+		_ = n.refresh(ctx) // or else the next beat brings its new registration
 		return nil, ErrRestarted
 	case tooLarge:
 		return nil, fmt.Errorf("its reply is %w", ErrTooLarge)

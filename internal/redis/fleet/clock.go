@@ -12,8 +12,8 @@ type stamp = int64
 
 // A clock carries Redis's time forward between readings.
 type clock struct {
-	// slack is how far a reading may be off before it counts as a jump.
-	slack time.Duration
+	// tolerance is how far a reading may be off before it counts as a jump.
+	tolerance time.Duration
 
 	mu      sync.Mutex
 	reading stamp
@@ -28,7 +28,7 @@ func (c *clock) set(reading stamp, sent time.Time) {
 	defer c.mu.Unlock()
 	now := time.Now()
 	passed := time.Duration(reading-c.reading) * time.Millisecond
-	if !c.at.IsZero() && (passed < sent.Sub(c.at)-c.slack || passed > now.Sub(c.at)+c.delay+c.slack) {
+	if !c.at.IsZero() && (passed < sent.Sub(c.at)-c.tolerance || passed > now.Sub(c.at)+c.delay+c.tolerance) {
 		c.jumps++
 	}
 	c.reading, c.at, c.delay = reading, now, now.Sub(sent)
@@ -58,7 +58,7 @@ func (c *clock) stamp(t time.Time) stamp {
 func (n *Node) localTime(s stamp) time.Time {
 	now := time.Now()
 	age := time.Duration(n.clock.stamp(now)-s) * time.Millisecond
-	if age < -n.clock.slack {
+	if age < -n.clock.tolerance {
 		age = n.staleAfter()
 	}
 	return now.Add(-max(age, 0))

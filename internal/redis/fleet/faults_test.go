@@ -19,7 +19,7 @@ func newSingleLab(t *testing.T) (*lab, *redisserver.Server) {
 	return newLab(t, server.URL()), server
 }
 
-// settled is enough beats for any verdict to be told, and told again.
+// settled is enough beats for any notice to be sent, and sent again.
 const settled = 3 * staleBeats
 
 // forgetNotices starts the count afresh, as a loaded machine may have stalled
@@ -30,7 +30,7 @@ func (l *lab) forgetNotices() {
 	l.notices = nil
 }
 
-func TestAFrozenWatcherIsToldLostAndRecoveredOnce(t *testing.T) {
+func TestAFrozenWatcherIsReportedLostAndRecoveredOnce(t *testing.T) {
 	l, _ := newSingleLab(t)
 	l.beat = 4 * testBeat
 	a, b, c, d := l.join("a"), l.join("b"), l.join("c"), l.join("d")
@@ -54,7 +54,7 @@ func TestAFrozenWatcherIsToldLostAndRecoveredOnce(t *testing.T) {
 	b.awaitPeers("a b c d")
 	a.call("d", "prompt", "")
 	l.awaitNotice(event.HostRecovered, "d", "")
-	c.live(3)
+	c.awaitBeats(3)
 	l.wantNotices(1, event.HostLost, "d", "")
 	l.wantNotices(1, event.HostRecovered, "d", "")
 }
@@ -74,7 +74,7 @@ func TestACleanStopIsStaleAtOnceAndNotLost(t *testing.T) {
 		t.Errorf("calling from it: %v", err)
 	}
 	l.forgetNotices()
-	a.live(settled)
+	a.awaitBeats(settled)
 	l.wantNotices(0, event.HostLost, "b", "")
 	l.join("b")
 	a.call("b", "m", "")
@@ -86,7 +86,7 @@ func TestRedisRestartsEmpty(t *testing.T) {
 	early, late := l.join("early"), l.join("late")
 	early.crash()
 	for _, w := range []*watcher{a, b} {
-		testkit.Eventually(t, "both know of it", func() bool { m, _ := w.roster.get("early"); return m.card.Status == lost })
+		testkit.Eventually(t, "both know of it", func() bool { m, _ := w.members.get("early"); return m.registration.Status == lost })
 	}
 	b.Post([]byte("old"))
 	a.Listen(true)
@@ -102,7 +102,7 @@ func TestRedisRestartsEmpty(t *testing.T) {
 	if peers, err := a.Peers(t.Context()); err == nil || len(peers) != 4 {
 		t.Errorf("without Redis, Peers gives %v, %v", peers, err)
 	}
-	a.live(3)
+	a.awaitBeats(3)
 	a.Post([]byte("new"))
 	server.Restart()
 
@@ -114,7 +114,7 @@ func TestRedisRestartsEmpty(t *testing.T) {
 	newcomer.Listen(true)
 	newcomer.awaitOffers("a=new b=old")
 	newcomer.awaitPeers("a b c early(stale) late(stale)")
-	a.live(settled)
+	a.awaitBeats(settled)
 	l.wantNotices(1, event.HostLost, "late", "")
 	l.wantNotices(0, event.HostLost, "early", "")
 	l.wantNotices(1, event.StoreFailed, "a", "")
@@ -129,14 +129,14 @@ func TestAFrozenRedisLosesNoHost(t *testing.T) {
 	l.beat = 4 * testBeat
 	a, _ := l.join("a"), l.join("b")
 	a.awaitPeers("a b")
-	a.live(staleBeats + 1)
+	a.awaitBeats(staleBeats + 1)
 	server.Freeze()
 	if _, err := a.try("b", "m", "", (staleBeats+1)*l.beat); err == nil {
 		t.Error("a call passed a frozen Redis")
 	}
 	server.Thaw()
 	a.awaitPeers("a b")
-	a.live(2)
+	a.awaitBeats(2)
 	l.wantNotices(0, event.HostLost, "a", "")
 	l.wantNotices(0, event.HostLost, "b", "")
 }
@@ -174,7 +174,7 @@ func TestAFailoverLosesTheLastWrites(t *testing.T) {
 func TestEntryIDsGoBackwards(t *testing.T) {
 	l, _ := newSingleLab(t)
 	// As a server whose clock is years ahead would number them.
-	for _, stream := range []string{l.keys.cards, l.keys.posts, l.keys.inbox("a"), l.keys.inbox("b")} {
+	for _, stream := range []string{l.keys.registrations, l.keys.posts, l.keys.inbox("a"), l.keys.inbox("b")} {
 		l.must(l.redis.XAdd(t.Context(), &redis.XAddArgs{Stream: stream, ID: "9000000000000-0", Values: []string{"x", "y"}}))
 	}
 	a, b := l.join("a"), l.join("b")
@@ -201,7 +201,7 @@ func TestRedisClockJumps(t *testing.T) {
 			// Its last beat, and a's reading, as the previous server stamped them.
 			then := a.clock.stamp(time.Now().Add(-jump))
 			l.must(l.redis.ZAdd(t.Context(), l.keys.beats, redis.Z{Score: float64(then), Member: "dead"}))
-			l.must(l.redis.HSet(t.Context(), l.keys.pulses, "dead", seal(l.key, pulseLabel("dead"), pulse{dead.epoch, 1e6, then}, nil)))
+			l.must(l.redis.HSet(t.Context(), l.keys.states, "dead", seal(l.key, stateLabel("dead"), stateHeader{dead.epoch, 1e6, then}, nil)))
 			a.clock.set(then, time.Now())
 
 			l.awaitNotice(event.HostLost, "dead", "")
@@ -217,18 +217,18 @@ func TestALongSilentWatcherIsForgotten(t *testing.T) {
 	b.Close()
 	a.awaitPeers("a b(stale)")
 	testkit.Eventually(t, "b is forgotten", func() bool {
-		// Each time, as another look at its last card would make it younger.
-		a.roster.update("b", func(m *member) { m.heard = time.Now().Add(-ForgetAfter - time.Hour) })
-		_, known := a.roster.get("b")
+		// Each time, as another look at its last registration would make it younger.
+		a.members.update("b", func(m *member) { m.lastAlive = time.Now().Add(-ForgetAfter - time.Hour) })
+		_, known := a.members.get("b")
 		return !known
 	})
 	l.join("c").awaitPeers("a c")
-	if l.redis.HExists(t.Context(), l.keys.pulses, "b").Val() || l.redis.HExists(t.Context(), l.keys.index, "card:b").Val() {
+	if l.redis.HExists(t.Context(), l.keys.states, "b").Val() || l.redis.HExists(t.Context(), l.keys.index, "card:b").Val() {
 		t.Error("Redis still holds records of b")
 	}
 }
 
-func TestStrangersAreReportedOnceAndKeptOut(t *testing.T) {
+func TestOtherFleetsAreReportedOnceAndKeptOut(t *testing.T) {
 	l, _ := newSingleLab(t)
 	other := newLab(t, l.url)
 	a := l.join("a")
@@ -236,14 +236,14 @@ func TestStrangersAreReportedOnceAndKeptOut(t *testing.T) {
 	l.awaitNotice(event.StoreFailed, "a", "on stranger has another fleet key")
 	other.awaitNotice(event.StoreFailed, "stranger", "on a has another fleet key")
 	expiry := a.clock.stamp(time.Now().Add(time.Hour))
-	l.must(l.redis.HSet(t.Context(), lobbyKey, "v2:anything", fmt.Sprint(expiry, " modern")))
+	l.must(l.redis.HSet(t.Context(), directoryKey, "v2:anything", fmt.Sprint(expiry, " modern")))
 	l.awaitNotice(event.StoreFailed, "a", "on modern uses fleet format 2")
 
 	a.awaitPeers("a")
 	if _, err := stranger.try("a", "m", "", testkit.Patience); !errors.Is(err, ErrUnknown) {
 		t.Errorf("a stranger's call: %v", err)
 	}
-	a.live(choreBeats + 2)
+	a.awaitBeats(maintenanceBeats + 2)
 	l.wantNotices(2, event.StoreFailed, "a", "")
 }
 
@@ -253,12 +253,12 @@ func TestOnlyTwoMachinesWithOneNameAreReported(t *testing.T) {
 	l.join("before the reboot", on("first")).crash()
 	a := l.join("a", on("second"))
 	l.join("b", on("second"))
-	a.live(settled)
+	a.awaitBeats(settled)
 	l.wantNotices(0, event.StoreFailed, "gpu1", "two machines")
 
 	l.join("c", on("elsewhere"))
-	testkit.Eventually(t, "all three have noticed", func() bool { return l.told(event.StoreFailed, "gpu1", "two machines") >= 3 })
-	a.live(3)
+	testkit.Eventually(t, "all three have noticed", func() bool { return l.countNotices(event.StoreFailed, "gpu1", "two machines") >= 3 })
+	a.awaitBeats(3)
 	l.wantNotices(3, event.StoreFailed, "gpu1", "two machines")
 }
 

@@ -6,10 +6,10 @@
 // is sealed with the fleet's key, and its author puts it back when it is lost.
 // The hosts' clocks are not trusted either: ages are read off Redis's clock.
 //
-// A watcher publishes three records. Its card says that it is a member, changes
-// rarely, and is read by all. Its pulse carries its state with every beat, and
+// A watcher publishes three records. Its registration says that it is a member, changes
+// rarely, and is read by all. Its state is written with every heartbeat, and
 // is read on demand. Its posting is read by those who listen. Calls and replies
-// are letters in the recipient's inbox.
+// are messages in the recipient's inbox.
 package fleet
 
 import (
@@ -34,10 +34,10 @@ const (
 
 	defaultBeat = 2 * time.Second
 	staleBeats  = 5
-	// patience bounds a round of commands that no caller waits for.
-	patience = 5 * time.Second
-	// goodbyePatience bounds Close.
-	goodbyePatience = 2 * time.Second
+	// commandTimeout bounds a round of commands that no caller waits for.
+	commandTimeout = 5 * time.Second
+	// closeTimeout bounds Close.
+	closeTimeout = 2 * time.Second
 )
 
 // Options say who a watcher is and how it answers. The functions may be nil.
@@ -74,14 +74,14 @@ type Node struct {
 	// epoch names this run of the watcher, and boot this run of its machine.
 	epoch, boot string
 
-	ctx  context.Context // ends with Close
-	stop context.CancelFunc
-	left chan struct{} // closed after the goodbye
-	news bell          // hastens the next beat
+	ctx     context.Context // ends with Close
+	stop    context.CancelFunc
+	closed  chan struct{} // closed once it has left the fleet
+	beatNow wakeup        // makes the next beat happen now
 
 	clock    clock
-	roster   roster
-	gate     gate
+	members  memberList
+	filter   callFilter
 	calls    calls
 	poster   poster
 	listener listener
@@ -103,47 +103,47 @@ func newNode(client redis.UniversalClient, o Options) *Node {
 	o.Beat = cmp.Or(o.Beat, defaultBeat)
 	n := &Node{
 		opts: o, client: client, keys: keysOf(o.Key), epoch: rand.Text(), boot: proc.Boot(),
-		left:     make(chan struct{}),
-		news:     newBell(),
-		clock:    clock{slack: o.Beat},
-		roster:   roster{members: map[string]*member{}, cursor: origin},
+		closed:   make(chan struct{}),
+		beatNow:  newWakeup(),
+		clock:    clock{tolerance: o.Beat},
+		members:  memberList{byID: map[string]*member{}, cursor: streamStart},
 		calls:    calls{waiting: map[uint64]waiter{}},
-		poster:   poster{wake: newBell()},
-		listener: listener{wake: newBell()},
+		poster:   poster{wake: newWakeup()},
+		listener: listener{wake: newWakeup()},
 		reported: map[string]bool{},
 	}
-	n.gate.renew()
+	n.filter.reset()
 	n.ctx, n.stop = context.WithCancel(context.Background())
 	return n
 }
 
 func (n *Node) start() {
-	go (&heart{Node: n}).keepBeating()
+	go (&heartbeat{Node: n}).loop()
 	go n.readInbox()
 	go n.keepPosted()
 	go n.followPostings()
 }
 
-// Close says goodbye, so that the others see this watcher as stale at once and
-// do not tell of it as lost. It waits two seconds at most, and leaves the
+// Close leaves the fleet, so that the others see this watcher as stale at once and
+// do not report it as lost. It waits two seconds at most, and leaves the
 // client open.
 func (n *Node) Close() {
 	n.stop()
 	select {
-	case <-n.left:
-	case <-time.After(goodbyePatience):
+	case <-n.closed:
+	case <-time.After(closeTimeout):
 	}
 }
 
 // Announce publishes the state now, and not with the next beat. It never blocks.
-func (n *Node) Announce() { n.news.ring() }
+func (n *Node) Announce() { n.beatNow.signal() }
 
 func (n *Node) staleAfter() time.Duration { return staleBeats * n.opts.Beat }
 
 // pause waits before another try, and reports whether the node is still open.
 func (n *Node) pause() bool { return n.sleep(n.opts.Beat/4, nil) }
 
-func (n *Node) sleep(d time.Duration, wake bell) bool {
+func (n *Node) sleep(d time.Duration, wake wakeup) bool {
 	select {
 	case <-wake:
 	case <-n.ctx.Done():
@@ -152,14 +152,14 @@ func (n *Node) sleep(d time.Duration, wake bell) bool {
 	return n.ctx.Err() == nil
 }
 
-// A bell wakes a goroutine. Rings that it has not heard yet count as one.
-type bell chan struct{}
+// A wakeup wakes a goroutine. Signals that it has not received yet count as one.
+type wakeup chan struct{}
 
-func newBell() bell { return make(bell, 1) }
+func newWakeup() wakeup { return make(wakeup, 1) }
 
-func (b bell) ring() {
+func (w wakeup) signal() {
 	select {
-	case b <- struct{}{}:
+	case w <- struct{}{}:
 	default:
 	}
 }

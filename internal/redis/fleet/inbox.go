@@ -10,124 +10,124 @@ import (
 )
 
 const (
-	// An inbox drops its oldest letters beyond maxLetters, and refuses a letter
-	// above smallLetter once it holds maxInbox bytes. That bounds it at about
-	// 64 MiB, and lets most letters travel without a script.
-	maxLetters  = 2048
-	smallLetter = 16 << 10
-	maxInbox    = 32 << 20
+	// An inbox drops its oldest messages beyond maxMessages, and refuses a message
+	// above smallMessage once it holds maxInbox bytes. That bounds it at about
+	// 64 MiB, and lets most messages travel without a script.
+	maxMessages  = 2048
+	smallMessage = 16 << 10
+	maxInbox     = 32 << 20
 	// inboxTTL is how long an inbox outlives its reader.
 	inboxTTL = 10 * time.Minute
 
-	// Letters that have been read are removed together, at one of these marks.
-	sweepLetters = 128
-	sweepBytes   = 1 << 20
+	// Messages that have been read are removed together, at one of these limits.
+	deleteAfterMessages = 128
+	deleteAfterBytes    = 1 << 20
 
 	// Calls beyond these bounds on those being handled are refused as busy.
-	maxHandlers = 1024
-	maxHandled  = 64 << 20
+	maxHandlers     = 1024
+	maxHandlerBytes = 64 << 20
 )
 
 // deliverScript does all that a plain XADD cannot: it makes an inbox that
 // expires, replaces a broken one, and returns 0 if there is no room.
 const deliverScript script = `
-local inbox, from, letter, letters, bytes, ttl = KEYS[1], unpack(ARGV)
+local inbox, from, message, messages, bytes, ttl = KEYS[1], unpack(ARGV)
 if redis.call('TYPE', inbox).ok == 'stream' then
-	if redis.call('MEMORY', 'USAGE', inbox, 'SAMPLES', 0) + #letter > tonumber(bytes) then return 0 end
-	local entry = redis.pcall('XADD', inbox, 'MAXLEN', '~', letters, '*', from, letter)
+	if redis.call('MEMORY', 'USAGE', inbox, 'SAMPLES', 0) + #message > tonumber(bytes) then return 0 end
+	local entry = redis.pcall('XADD', inbox, 'MAXLEN', '~', messages, '*', from, message)
 	if type(entry) == 'string' then return 1 end
 	if not entry.err:find('exhausted') then return entry end
 end
 redis.call('DEL', inbox)
-redis.call('XADD', inbox, '*', from, letter)
+redis.call('XADD', inbox, '*', from, message)
 return redis.call('PEXPIRE', inbox, ttl)
 `
 
-func (n *Node) send(ctx context.Context, to string, l letter, body []byte) error {
-	inbox, record := n.keys.inbox(to), seal(n.opts.Key, letterLabel(n.opts.ID, to), l, body)
-	if len(record) <= smallLetter {
+func (n *Node) send(ctx context.Context, to string, l message, body []byte) error {
+	inbox, record := n.keys.inbox(to), seal(n.opts.Key, messageLabel(n.opts.ID, to), l, body)
+	if len(record) <= smallMessage {
 		err := n.client.XAdd(ctx, &redis.XAddArgs{
-			Stream: inbox, NoMkStream: true, MaxLen: maxLetters, Approx: true, Values: []any{n.opts.ID, record},
+			Stream: inbox, NoMkStream: true, MaxLen: maxMessages, Approx: true, Values: []any{n.opts.ID, record},
 		}).Err()
 		if !errors.As(err, new(redis.Error)) { // which redis.Nil is too
 			return err
 		}
 	}
-	taken, err := deliverScript.run(ctx, n.client, []string{inbox}, n.opts.ID, record, maxLetters, maxInbox, inboxTTL.Milliseconds()).Bool()
+	taken, err := deliverScript.run(ctx, n.client, []string{inbox}, n.opts.ID, record, maxMessages, maxInbox, inboxTTL.Milliseconds()).Bool()
 	if err == nil && !taken {
 		return ErrBusy
 	}
 	return err
 }
 
-// An inbox is the goroutine that reads this watcher's letters.
+// An inbox is the goroutine that reads this watcher's messages.
 type inbox struct {
 	*Node
 	key string
 
 	// These have been read, and are still in Redis.
-	unswept []string
+	readIDs []string
 	bytes   int
 	since   time.Time
 
-	handlers, handled atomic.Int64
+	handlers, handlerBytes atomic.Int64
 }
 
 func (n *Node) readInbox() {
 	in := &inbox{Node: n, key: n.keys.inbox(n.opts.ID)}
 	for n.ctx.Err() == nil {
-		if in.step() != nil { // the heart tells of failures
+		if in.step() != nil { // the heartbeat reports failures
 			n.pause()
 		}
 	}
 }
 
-// step reads from the origin after every sweep. So entry ids that went
-// backwards delay a letter by a few beats at most.
+// step reads from the start after every deletion. So entry ids that went
+// backwards delay a message by a few beats at most.
 func (in *inbox) step() error {
-	cursor := origin
-	if len(in.unswept) > 0 {
-		cursor = in.unswept[len(in.unswept)-1]
+	cursor := streamStart
+	if len(in.readIDs) > 0 {
+		cursor = in.readIDs[len(in.readIDs)-1]
 	}
 	entries, err := in.read(in.ctx, in.key, cursor, true)
 	if in.ctx.Err() != nil {
-		return nil // the letters may be for this watcher's next run
+		return nil // the messages may be for this watcher's next run
 	}
 	for _, e := range entries {
-		if len(in.unswept) == 0 {
+		if len(in.readIDs) == 0 {
 			in.since = time.Now()
 		}
-		in.unswept, in.bytes = append(in.unswept, e.id), in.bytes+len(e.record)
+		in.readIDs, in.bytes = append(in.readIDs, e.id), in.bytes+len(e.record)
 		in.open(e)
 	}
-	ctx, cancel := context.WithTimeout(in.ctx, patience)
+	ctx, cancel := context.WithTimeout(in.ctx, commandTimeout)
 	defer cancel()
 	switch {
 	case isWrongType(err):
-		in.reportJunk()
+		in.reportInvalidData()
 		return in.client.Del(ctx, in.key).Err()
-	case len(in.unswept) > 0 && (len(in.unswept) >= sweepLetters || in.bytes >= sweepBytes || time.Since(in.since) >= waitBeats*in.opts.Beat):
-		return in.sweep(ctx)
+	case len(in.readIDs) > 0 && (len(in.readIDs) >= deleteAfterMessages || in.bytes >= deleteAfterBytes || time.Since(in.since) >= waitBeats*in.opts.Beat):
+		return in.deleteRead(ctx)
 	}
 	return err
 }
 
-// sweep starts over even if it fails: the gate stops what is read twice.
-func (in *inbox) sweep(ctx context.Context) error {
+// deleteRead starts over even if it fails: the call filter stops what is read twice.
+func (in *inbox) deleteRead(ctx context.Context) error {
 	_, err := in.client.Pipelined(ctx, func(p redis.Pipeliner) error {
-		p.XDel(ctx, in.key, in.unswept...)
+		p.XDel(ctx, in.key, in.readIDs...)
 		p.PExpire(ctx, in.key, inboxTTL)
 		return nil
 	})
-	in.unswept, in.bytes = nil, 0
+	in.readIDs, in.bytes = nil, 0
 	return err
 }
 
 func (in *inbox) open(e entry) {
-	l, body, ok := unseal[letter](in.opts.Key, letterLabel(e.author, in.opts.ID), e.record)
+	l, body, ok := unseal[message](in.opts.Key, messageLabel(e.author, in.opts.ID), e.record)
 	switch {
 	case !ok:
-		in.reportJunk()
+		in.reportInvalidData()
 	case l.Outcome == "":
 		in.receive(e.author, l, body)
 	case l.Epoch == in.epoch:
@@ -136,33 +136,33 @@ func (in *inbox) open(e entry) {
 }
 
 // receive never waits for a handler, which may itself be waiting for a reply.
-func (in *inbox) receive(from string, call letter, body []byte) {
+func (in *inbox) receive(from string, call message, body []byte) {
 	size := int64(len(body))
-	switch admission := in.gate.admit(call); {
-	case admission == repeated:
-	case admission == misaddressed:
+	switch result := in.filter.check(call); {
+	case result == repeated:
+	case result == wrongFilterID:
 		in.answer(from, call, reply{outcome: restarted})
-	case in.handlers.Load() >= maxHandlers || in.handled.Load()+size > maxHandled:
+	case in.handlers.Load() >= maxHandlers || in.handlerBytes.Load()+size > maxHandlerBytes:
 		in.answer(from, call, reply{outcome: busy})
 	default:
 		in.handlers.Add(1)
-		in.handled.Add(size)
+		in.handlerBytes.Add(size)
 		go func() {
 			defer in.handlers.Add(-1)
-			defer in.handled.Add(-size)
+			defer in.handlerBytes.Add(-size)
 			in.answer(from, call, in.handle(from, call, body))
 		}()
 	}
 }
 
-func (n *Node) handle(from string, call letter, body []byte) reply {
+func (n *Node) handle(from string, call message, body []byte) reply {
 	ctx := n.ctx
 	if call.Timeout != 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, call.Timeout)
 		defer cancel()
 	}
-	if m, _ := n.roster.get(from); m.card.Epoch != call.Epoch {
+	if m, _ := n.members.get(from); m.registration.Epoch != call.Epoch {
 		_ = n.refresh(ctx) // so that a call back need not fail once
 	}
 	var answer []byte
@@ -175,10 +175,10 @@ func (n *Node) handle(from string, call letter, body []byte) reply {
 	return reply{served, answer}
 }
 
-func (n *Node) answer(to string, call letter, r reply) {
-	ctx, cancel := context.WithTimeout(n.ctx, patience)
+func (n *Node) answer(to string, call message, r reply) {
+	ctx, cancel := context.WithTimeout(n.ctx, commandTimeout)
 	defer cancel()
-	l := letter{Epoch: call.Epoch, Number: call.Number, Outcome: r.outcome}
+	l := message{Epoch: call.Epoch, Number: call.Number, Outcome: r.outcome}
 	// Any other failure is left to the caller's deadline.
 	if err := n.send(ctx, to, l, r.body); errors.Is(err, ErrBusy) {
 		l.Outcome = busy

@@ -67,18 +67,18 @@ func createKey(path string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(dir, ".key-*")
+	temp, err := os.CreateTemp(dir, ".key-*")
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name())
+	defer os.Remove(temp.Name())
 	var secret [keySize]byte
 	_, _ = rand.Read(secret[:]) // documented never to fail
-	_, err = fmt.Fprintf(draft, "%x\n", secret)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+	_, err = fmt.Fprintf(temp, "%x\n", secret)
+	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
 		return err
 	}
-	if err := os.Link(draft.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := os.Link(temp.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	if folder, err := os.Open(dir); err == nil {

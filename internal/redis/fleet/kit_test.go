@@ -42,8 +42,8 @@ func newLab(t testing.TB, url string) *lab {
 	return &lab{TB: t, url: url, redis: redisserver.Connect(t, url), key: key, keys: keysOf(key), beat: testBeat}
 }
 
-// told counts the notices of all watchers that have this type, host and wording.
-func (l *lab) told(typ event.Type, host, words string) int {
+// countNotices counts the notices of all watchers that have this type, host and wording.
+func (l *lab) countNotices(typ event.Type, host, words string) int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	count := 0
@@ -57,13 +57,13 @@ func (l *lab) told(typ event.Type, host, words string) int {
 
 func (l *lab) awaitNotice(typ event.Type, host, words string) {
 	l.Helper()
-	testkit.Eventually(l, fmt.Sprintf("%s is told of %s (%s)", typ, host, words), func() bool { return l.told(typ, host, words) > 0 })
+	testkit.Eventually(l, fmt.Sprintf("%s is reported for %s (%s)", typ, host, words), func() bool { return l.countNotices(typ, host, words) > 0 })
 }
 
 func (l *lab) wantNotices(want int, typ event.Type, host, words string) {
 	l.Helper()
-	if got := l.told(typ, host, words); got != want {
-		l.Errorf("%s was told of %s (%s) %d times, want %d", typ, host, words, got, want)
+	if got := l.countNotices(typ, host, words); got != want {
+		l.Errorf("%s was reported for %s (%s) %d times, want %d", typ, host, words, got, want)
 	}
 }
 
@@ -95,8 +95,8 @@ func (l *lab) join(name string, changes ...func(*Node)) *watcher {
 	l.Helper()
 	w := l.start(name, changes...)
 	testkit.Eventually(l, name+" has joined", func() bool {
-		m, _ := w.roster.get(name)
-		return m.card.Epoch == w.epoch
+		m, _ := w.members.get(name)
+		return m.registration.Epoch == w.epoch
 	})
 	return w
 }
@@ -200,17 +200,17 @@ func (w *watcher) thaw() {
 	})
 }
 
-// crash ends the watcher without a goodbye.
+// crash ends the watcher without leaving the fleet.
 func (w *watcher) crash() {
 	_ = w.client.Close()
 	w.Close()
 }
 
-// live waits for some more beats, in which something should not happen.
-func (w *watcher) live(beats int64) {
+// awaitBeats waits for some more beats, in which something should not happen.
+func (w *watcher) awaitBeats(beats int64) {
 	w.lab.Helper()
 	until := w.beats.Load() + beats
-	testkit.Eventually(w.lab, w.opts.ID+" has beaten on", func() bool { return w.beats.Load() >= until })
+	testkit.Eventually(w.lab, w.opts.ID+" has sent more beats", func() bool { return w.beats.Load() >= until })
 }
 
 func (w *watcher) timesHandled(method string) (count int) {

@@ -9,23 +9,26 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
+// The names in Redis and the labels of records are fixed by the format, and some
+// differ from the Go names: "card" is a registration, "pulse" a state, "letter"
+// a message, "era" the generation and "lobby" the directory.
 const (
 	namespace = "gpuwatch:fleet:"
-	// lobbyKey is the one key that all formats and all fleet keys share. Its
+	// directoryKey is the one key that all formats and all fleet keys share. Its
 	// layout can never change: a hash from "vFORMAT:FINGERPRINT" to "EXPIRY HOST".
-	lobbyKey = namespace + "lobby"
+	directoryKey = namespace + "lobby"
 )
 
 // keys names what a fleet keeps in Redis. Each format and fleet key has names
-// of its own, so a record that does not open is junk, never a stranger's.
+// of its own, so a record that does not open is invalid, never another fleet's.
 type keys struct {
 	fleet string // vFORMAT:FINGERPRINT
 	// These share a hash tag, for the scripts.
-	index  string // hash: the era, each watcher's entry on each board, and who told what
-	beats  string // sorted set: present watchers, by their last beat
-	pulses string // hash: a pulse by watcher
-	cards  string // board
-	posts  string // board
+	index         string // hash: the generation, each watcher's entry on each stream, and who sent which notice
+	beats         string // sorted set: present watchers, by their last beat
+	states        string // hash: a state record by watcher
+	registrations string // stream
+	posts         string // stream
 }
 
 func keysOf(k Key) keys {
@@ -53,7 +56,7 @@ func (s script) run(ctx context.Context, client redis.Scripter, keys []string, a
 // run runs a script that starts with the prelude.
 func (n *Node) run(ctx context.Context, s script, args ...any) *redis.Cmd {
 	k := n.keys
-	return s.run(ctx, n.client, []string{k.index, k.beats, k.pulses, k.cards, k.posts},
+	return s.run(ctx, n.client, []string{k.index, k.beats, k.states, k.registrations, k.posts},
 		append(args, rand.Text(), (ForgetAfter*2).Milliseconds())...)
 }
 
@@ -64,31 +67,31 @@ local function now()
 end
 `
 
-// A board is a stream that holds only each watcher's latest record, so one read
-// from any cursor brings a reader up to date. The era changes whenever a board
-// starts afresh, which makes all cursors void.
+// The streams of registrations and posts hold only each watcher's latest record,
+// so one read from any cursor brings a reader up to date. The generation changes
+// whenever a stream starts afresh, which makes all cursors invalid.
 const prelude = luaNow + `
-local index, beats, pulses, cards, posts = unpack(KEYS)
+local index, beats, states, registrations, posts = unpack(KEYS)
 local ttl, random = table.remove(ARGV), table.remove(ARGV)
 
-local function field(board, id) return (board == cards and 'card:' or 'post:') .. id end
+local function field(stream, id) return (stream == registrations and 'card:' or 'post:') .. id end
 
-local function unpin(board, id)
-	local entry = redis.call('HGET', index, field(board, id))
-	if entry then redis.pcall('XDEL', board, entry) end
+local function remove(stream, id)
+	local entry = redis.call('HGET', index, field(stream, id))
+	if entry then redis.pcall('XDEL', stream, entry) end
 end
 
-local function pin(board, id, record)
-	unpin(board, id)
-	local entry = redis.pcall('XADD', board, 'NOMKSTREAM', '*', id, record)
+local function put(stream, id, record)
+	remove(stream, id)
+	local entry = redis.pcall('XADD', stream, 'NOMKSTREAM', '*', id, record)
 	if type(entry) == 'table' and not entry.err:find('exhausted') then error(entry) end
 	if type(entry) ~= 'string' then
-		redis.call('DEL', board)
-		entry = redis.call('XADD', board, '*', id, record)
-		redis.call('PEXPIRE', board, ttl)
+		redis.call('DEL', stream)
+		entry = redis.call('XADD', stream, '*', id, record)
+		redis.call('PEXPIRE', stream, ttl)
 		redis.call('HSET', index, 'era', random)
 	end
-	redis.call('HSET', index, field(board, id), entry)
+	redis.call('HSET', index, field(stream, id), entry)
 	return entry
 end
 
@@ -100,34 +103,35 @@ end
 
 const clockScript script = prelude + `return now()`
 
-// beatScript returns the time, the era, the latest card's entry, which of the
-// watcher's two entries are still there, and then who is overdue.
+// beatScript returns the time, the generation, the latest registration's entry,
+// which of the watcher's two entries are still there, and then who is overdue.
 const beatScript script = prelude + `
-local id, pulse, card, post, staleAfter = unpack(ARGV)
-local function has(board, entry)
-	return entry ~= '' and redis.call('XRANGE', board, entry, entry)[1] and entry or ''
+local id, state, registration, post, staleAfter = unpack(ARGV)
+local function has(stream, entry)
+	return entry ~= '' and redis.call('XRANGE', stream, entry, entry)[1] and entry or ''
 end
 local t = now()
-redis.call('HSET', pulses, id, pulse)
+redis.call('HSET', states, id, state)
 redis.call('ZADD', beats, t, id)
-local top = redis.call('XREVRANGE', cards, '+', '-', 'COUNT', 1)[1]
+local newest = redis.call('XREVRANGE', registrations, '+', '-', 'COUNT', 1)[1]
 return {
-	string.format('%d', t), redis.call('HGET', index, 'era') or '', top and top[1] or '0-0',
-	has(cards, card), has(posts, post),
+	string.format('%d', t), redis.call('HGET', index, 'era') or '', newest and newest[1] or '0-0',
+	has(registrations, registration), has(posts, post),
 	unpack(redis.call('ZRANGEBYSCORE', beats, '-inf', t - staleAfter, 'LIMIT', 0, 32))}
 `
 
 const (
-	cardScript script = prelude + `return pin(cards, ARGV[1], ARGV[2])`
-	postScript script = prelude + `return pin(posts, ARGV[1], ARGV[2])`
+	registerScript script = prelude + `return put(registrations, ARGV[1], ARGV[2])`
+	postScript     script = prelude + `return put(posts, ARGV[1], ARGV[2])`
 )
 
-// absentScript pins a watcher's card, or returns 1 if it has beaten since the cutoff.
+// absentScript writes a watcher's registration, or returns 1 if it has beaten
+// since the cutoff.
 const absentScript script = prelude + `
-local id, card, cutoff = unpack(ARGV)
+local id, registration, cutoff = unpack(ARGV)
 if beatSince(id, cutoff) then return 1 end
-pin(cards, id, card)
-unpin(posts, id)
+put(registrations, id, registration)
+remove(posts, id)
 redis.call('ZREM', beats, id)
 return 0
 `
@@ -136,27 +140,28 @@ return 0
 const forgetScript script = prelude + `
 local id, cutoff = unpack(ARGV)
 if beatSince(id, cutoff) then return 0 end
-unpin(cards, id)
-unpin(posts, id)
-redis.call('HDEL', index, field(cards, id), field(posts, id), 'host.lost:' .. id, 'host.recovered:' .. id)
-redis.call('HDEL', pulses, id)
+remove(registrations, id)
+remove(posts, id)
+redis.call('HDEL', index, field(registrations, id), field(posts, id), 'host.lost:' .. id, 'host.recovered:' .. id)
+redis.call('HDEL', states, id)
 return redis.call('ZREM', beats, id)
 `
 
-// tellScript returns 1 to the first watcher that asks to tell of an occasion.
-const tellScript script = prelude + `
-local topic, occasion, teller = unpack(ARGV)
-local told = redis.call('HGET', index, topic) or ''
-if told:sub(1, #occasion) ~= occasion then
-	told = occasion .. teller
-	redis.call('HSET', index, topic, told)
+// notifyOnceScript returns 1 to the first watcher that asks to send the notice of
+// a loss or its end.
+const notifyOnceScript script = prelude + `
+local topic, loss, sender = unpack(ARGV)
+local sent = redis.call('HGET', index, topic) or ''
+if sent:sub(1, #loss) ~= loss then
+	sent = loss .. sender
+	redis.call('HSET', index, topic, sent)
 end
-return told == occasion .. teller and 1 or 0
+return sent == loss .. sender and 1 or 0
 `
 
-// enrolScript makes overdue those of these watchers that have no beat, or one
+// expectBeatsScript makes overdue those of these watchers that have no beat, or one
 // from the future.
-const enrolScript script = prelude + `
+const expectBeatsScript script = prelude + `
 redis.call('ZREMRANGEBYSCORE', beats, now() + 1, '+inf')
 for _, id in ipairs(ARGV) do redis.call('ZADD', beats, 'NX', 0, id) end
 return 0

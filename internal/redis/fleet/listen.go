@@ -8,12 +8,12 @@ import (
 	"time"
 )
 
-// A listener steers the goroutine that follows the board of postings.
+// A listener controls the goroutine that follows the stream of postings.
 type listener struct {
-	wake    bell
-	on      atomic.Bool
-	turned  atomic.Bool // on, since Offers was last called
-	rewound atomic.Bool
+	wake        wakeup
+	on          atomic.Bool
+	justEnabled atomic.Bool // on, since Offers was last called
+	rewound     atomic.Bool
 }
 
 // Listen turns the calls of Options.Offers on or off. It never blocks. Turned
@@ -23,21 +23,21 @@ type listener struct {
 func (n *Node) Listen(on bool) {
 	l := &n.listener
 	if was := l.on.Swap(on); on && !was {
-		l.turned.Store(true)
-		l.wake.ring()
+		l.justEnabled.Store(true)
+		l.wake.signal()
 	}
 }
 
 func (l *listener) rewind() {
 	l.rewound.Store(true)
-	l.wake.ring()
+	l.wake.signal()
 }
 
-// A follower is that goroutine, with its copy of the board.
+// A follower is that goroutine, with its copy of the stream.
 type follower struct {
 	*Node
 	cursor   string
-	postings map[author]held
+	postings map[author]seenPosting
 	// current says that postings is up to date, or that a read is waiting for
 	// the first change.
 	current bool
@@ -48,7 +48,7 @@ type follower struct {
 // An author is one run of a watcher.
 type author struct{ id, epoch string }
 
-type held struct {
+type seenPosting struct {
 	number uint64
 	offers []byte
 	at     time.Time
@@ -60,7 +60,7 @@ type page struct {
 }
 
 func (n *Node) followPostings() {
-	f := follower{Node: n, cursor: origin, postings: map[author]held{}}
+	f := follower{Node: n, cursor: streamStart, postings: map[author]seenPosting{}}
 	for n.opts.Offers != nil && n.ctx.Err() == nil {
 		if n.listener.rewound.Swap(false) {
 			f.rewind()
@@ -82,7 +82,7 @@ func (n *Node) followPostings() {
 
 // rewind keeps only the numbers, so that no older posting can come back.
 func (f *follower) rewind() {
-	f.cursor, f.current, f.reading = origin, false, nil
+	f.cursor, f.current, f.reading = streamStart, false, nil
 	for a, h := range f.postings {
 		h.offers = nil
 		f.postings[a] = h
@@ -104,7 +104,7 @@ func (f *follower) listen() {
 		return
 	}
 	offers := f.offers()
-	if f.listener.turned.Swap(false) || !maps.EqualFunc(offers, f.offered, bytes.Equal) {
+	if f.listener.justEnabled.Swap(false) || !maps.EqualFunc(offers, f.offered, bytes.Equal) {
 		f.offered = offers
 		f.opts.Offers(maps.Clone(offers))
 	}
@@ -112,31 +112,31 @@ func (f *follower) listen() {
 
 func (f *follower) take(p page) {
 	if p.err != nil {
-		f.repair(p.err) // the heart tells of other failures
+		f.repair(p.err) // the heartbeat reports other failures
 		f.rewind()
 		f.pause()
 		return
 	}
 	f.current = len(p.entries) < pageSize
-	var junk []string
-	strangers := false
+	var invalid []string
+	unknownAuthor := false
 	for _, e := range p.entries {
 		f.cursor = e.id
-		head, offers, ok := unseal[posting](f.opts.Key, postingLabel(e.author), e.record)
-		a := author{e.author, head.Epoch}
+		header, offers, ok := unseal[postingHeader](f.opts.Key, postingLabel(e.author), e.record)
+		a := author{e.author, header.Epoch}
 		if !ok {
-			junk = append(junk, e.id)
-		} else if a.id != f.opts.ID && head.Number >= f.postings[a].number {
-			f.postings[a] = held{head.Number, offers, time.Now()}
-			m, _ := f.roster.get(a.id)
-			strangers = strangers || m.card.Epoch != a.epoch
+			invalid = append(invalid, e.id)
+		} else if a.id != f.opts.ID && header.Number >= f.postings[a].number {
+			f.postings[a] = seenPosting{header.Number, offers, time.Now()}
+			m, _ := f.members.get(a.id)
+			unknownAuthor = unknownAuthor || m.registration.Epoch != a.epoch
 		}
 	}
-	ctx, cancel := context.WithTimeout(f.ctx, patience)
+	ctx, cancel := context.WithTimeout(f.ctx, commandTimeout)
 	defer cancel()
-	f.discard(ctx, f.keys.posts, junk)
-	if strangers {
-		_ = f.refresh(ctx) // or else the next beat brings their cards
+	f.discard(ctx, f.keys.posts, invalid)
+	if unknownAuthor {
+		_ = f.refresh(ctx) // or else the next beat brings their registrations
 	}
 }
 
@@ -144,12 +144,12 @@ func (f *follower) take(p page) {
 func (f *follower) offers() map[string][]byte {
 	offers := map[string][]byte{}
 	for a, h := range f.postings {
-		switch m, _ := f.roster.get(a.id); {
-		case m.card.Epoch != a.epoch:
-			if time.Since(h.at) > time.Minute { // until then its card may be on the way
+		switch m, _ := f.members.get(a.id); {
+		case m.registration.Epoch != a.epoch:
+			if time.Since(h.at) > time.Minute { // until then its registration may be on the way
 				delete(f.postings, a)
 			}
-		case m.card.Status == present && h.offers != nil:
+		case m.registration.Status == present && h.offers != nil:
 			offers[a.id] = h.offers
 		}
 	}

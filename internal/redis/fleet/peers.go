@@ -20,25 +20,25 @@ type Peer struct {
 	State []byte
 }
 
-// A pulse is the head of a watcher's state.
-type pulse struct {
+// A stateHeader is the header of a watcher's state.
+type stateHeader struct {
 	Epoch  string `json:"epoch"`
 	Number uint64 `json:"number"`
 	Made   stamp  `json:"made"`
 }
 
-func pulseLabel(id string) label { return label{purpose: "pulse", from: id} }
+func stateLabel(id string) label { return label{purpose: "pulse", from: id} }
 
-// A sighting is a pulse as this node saw it.
-type sighting struct {
-	pulse
+// A seenState is a state as this node saw it.
+type seenState struct {
+	stateHeader
 	state []byte
 	at    time.Time // when it was made, on this host's clock
 }
 
-// see keeps the later pulse. One that it has seen before gets no younger,
+// updateState keeps the later state. One that it has seen before gets no younger,
 // whatever Redis's clock says by now.
-func (m *member) see(s sighting) {
+func (m *member) updateState(s seenState) {
 	switch {
 	case s.Epoch != m.latest.Epoch && s.at.After(m.latest.at):
 		m.latest = s
@@ -48,27 +48,27 @@ func (m *member) see(s sighting) {
 		}
 		m.latest = s
 	}
-	m.hear(m.latest.at)
+	m.markAlive(m.latest.at)
 }
 
 func (n *Node) isFresh(m member) bool {
-	return m.card.Status == present && time.Since(m.latest.at) < n.staleAfter()
+	return m.registration.Status == present && time.Since(m.latest.at) < n.staleAfter()
 }
 
 // Peers returns all watchers, this one too, by host and id. One that is silent
 // is Stale until it is forgotten. If Redis cannot be read, the error comes with
 // what this node remembers.
 func (n *Node) Peers(ctx context.Context) ([]Peer, error) {
-	err := n.readPulses(ctx)
+	err := n.readStates(ctx)
 	if n.repair(err) {
-		err = n.readPulses(ctx)
+		err = n.readStates(ctx)
 	}
 	if err != nil {
 		err = fmt.Errorf("reading the fleet from Redis: %w", err)
 	}
 	peers := []Peer{{ID: n.opts.ID, Host: n.opts.Host, State: n.state()}}
-	for _, m := range n.roster.where(func(m *member) bool { return m.id != n.opts.ID }) {
-		peers = append(peers, Peer{ID: m.id, Host: m.card.Host, Stale: !n.isFresh(m), Silent: time.Since(m.heard), State: m.latest.state})
+	for _, m := range n.members.where(func(m *member) bool { return m.id != n.opts.ID }) {
+		peers = append(peers, Peer{ID: m.id, Host: m.registration.Host, Stale: !n.isFresh(m), Silent: time.Since(m.lastAlive), State: m.latest.state})
 	}
 	slices.SortFunc(peers, func(a, b Peer) int { return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.ID, b.ID)) })
 	return peers, err
@@ -78,11 +78,11 @@ func (n *Node) state() []byte {
 	if n.opts.State == nil {
 		return nil
 	}
-	return n.within("state", n.opts.State())
+	return n.limitSize("state", n.opts.State())
 }
 
-// within returns data, or nothing if it is too large to publish.
-func (n *Node) within(what string, data []byte) []byte {
+// limitSize returns data, or nothing if it is too large to publish.
+func (n *Node) limitSize(what string, data []byte) []byte {
 	if len(data) <= MaxBody {
 		return data
 	}
@@ -90,26 +90,26 @@ func (n *Node) within(what string, data []byte) []byte {
 	return nil
 }
 
-func (n *Node) readPulses(ctx context.Context) error {
+func (n *Node) readStates(ctx context.Context) error {
 	if err := n.readClock(ctx); err != nil {
 		return err
 	}
 	if err := n.refresh(ctx); err != nil {
 		return err
 	}
-	records, err := n.client.HGetAll(ctx, n.keys.pulses).Result()
+	records, err := n.client.HGetAll(ctx, n.keys.states).Result()
 	for id, record := range records {
-		n.takePulse(ctx, id, record)
+		n.applyState(ctx, id, record)
 	}
 	return err
 }
 
-func (n *Node) takePulse(ctx context.Context, id, record string) {
-	p, state, ok := unseal[pulse](n.opts.Key, pulseLabel(id), record)
+func (n *Node) applyState(ctx context.Context, id, record string) {
+	p, state, ok := unseal[stateHeader](n.opts.Key, stateLabel(id), record)
 	if !ok {
-		n.client.HDel(ctx, n.keys.pulses, id) // if this fails, the next reader does it
-		n.reportJunk()
+		n.client.HDel(ctx, n.keys.states, id) // if this fails, the next reader does it
+		n.reportInvalidData()
 		return
 	}
-	n.roster.update(id, func(m *member) { m.see(sighting{p, state, n.localTime(p.Made)}) })
+	n.members.update(id, func(m *member) { m.updateState(seenState{p, state, n.localTime(p.Made)}) })
 }

@@ -6,8 +6,8 @@ import (
 	"sync"
 )
 
-// A posting is the head of what a watcher offers.
-type posting struct {
+// A postingHeader is the header of what a watcher offers.
+type postingHeader struct {
 	Epoch  string `json:"epoch"`
 	Number uint64 `json:"number"`
 }
@@ -16,11 +16,11 @@ func postingLabel(id string) label { return label{purpose: "posting", from: id} 
 
 // A poster holds this watcher's posting.
 type poster struct {
-	wake bell
+	wake wakeup
 
 	mu     sync.Mutex
 	offers []byte
-	entry  string // where it was last pinned
+	entry  string // where it was last written
 }
 
 // Post replaces this watcher's posting; nil withdraws it. It never blocks.
@@ -30,20 +30,20 @@ func (n *Node) Post(offers []byte) {
 	defer p.mu.Unlock()
 	if !bytes.Equal(offers, p.offers) {
 		p.offers = bytes.Clone(offers)
-		p.wake.ring()
+		p.wake.signal()
 	}
 }
 
-func (p *poster) pinnedAt() string {
+func (p *poster) currentEntry() string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.entry
 }
 
-// lose has the posting pinned again, unless it has moved on from that entry.
-func (p *poster) lose(entry string) {
-	if p.pinnedAt() == entry {
-		p.wake.ring()
+// repost writes the posting again, unless it is in another entry by now.
+func (p *poster) repost(entry string) {
+	if p.currentEntry() == entry {
+		p.wake.signal()
 	}
 }
 
@@ -54,23 +54,23 @@ func (n *Node) keepPosted() {
 			return
 		case <-n.poster.wake:
 		}
-		if err := n.pinPosting(number); err != nil {
-			n.repair(err) // the heart tells of other failures
+		if err := n.writePosting(number); err != nil {
+			n.repair(err) // the heartbeat reports other failures
 			n.pause()
-			n.poster.wake.ring()
+			n.poster.wake.signal()
 		}
 	}
 }
 
-func (n *Node) pinPosting(number uint64) error {
+func (n *Node) writePosting(number uint64) error {
 	p := &n.poster
 	p.mu.Lock()
 	offers := p.offers
 	p.mu.Unlock()
 
-	ctx, cancel := context.WithTimeout(n.ctx, patience)
+	ctx, cancel := context.WithTimeout(n.ctx, commandTimeout)
 	defer cancel()
-	record := seal(n.opts.Key, postingLabel(n.opts.ID), posting{n.epoch, number}, n.within("posting", offers))
+	record := seal(n.opts.Key, postingLabel(n.opts.ID), postingHeader{n.epoch, number}, n.limitSize("posting", offers))
 	entry, err := n.run(ctx, postScript, n.opts.ID, record).Text()
 
 	p.mu.Lock()

@@ -16,7 +16,7 @@ import (
 const format = 1
 
 // A sealed record is the format, a random salt, and under AES-GCM the length of
-// a JSON head, that head, and a body. The salt gives each record a key of its
+// a JSON header, that header, and a body. The salt gives each record a key of its
 // own, because a large fleet would outrun GCM's random nonces within months.
 const (
 	prefixSize = 1 + 24
@@ -44,13 +44,13 @@ func (k Key) cipher(prefix []byte) cipher.AEAD {
 	return aead
 }
 
-// A head is what a record says besides its body.
-type head interface {
-	card | pulse | posting | letter
+// A header is what a record says besides its body.
+type header interface {
+	registration | stateHeader | postingHeader | message
 }
 
-func seal[H head](k Key, l label, h H, body []byte) []byte {
-	encoded, _ := json.Marshal(h) // heads hold only strings and integers
+func seal[H header](k Key, l label, h H, body []byte) []byte {
+	encoded, _ := json.Marshal(h) // headers hold only strings and integers
 	record := make([]byte, prefixSize, prefixSize+lengthSize+len(encoded)+len(body)+aes.BlockSize)
 	record[0] = format
 	_, _ = rand.Read(record[1:]) // documented never to fail
@@ -60,7 +60,7 @@ func seal[H head](k Key, l label, h H, body []byte) []byte {
 	return k.cipher(prefix).Seal(prefix, make([]byte, nonceSize), plain, l.bytes())
 }
 
-func unseal[H head](k Key, l label, record string) (h H, body []byte, ok bool) {
+func unseal[H header](k Key, l label, record string) (h H, body []byte, ok bool) {
 	if len(record) < prefixSize || record[0] != format {
 		return h, nil, false
 	}

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// origin is the cursor before all entries.
-	origin = "0-0"
+	// streamStart is the cursor before all entries.
+	streamStart = "0-0"
 	// pageSize is the most entries in one read.
 	pageSize = 256
 	// waitBeats is how long a read waits for news.
@@ -29,7 +29,7 @@ func (n *Node) read(ctx context.Context, stream, cursor string, wait bool) ([]en
 	if wait {
 		block = waitBeats * n.opts.Beat
 	}
-	ctx, cancel := context.WithTimeout(ctx, block+patience)
+	ctx, cancel := context.WithTimeout(ctx, block+commandTimeout)
 	defer cancel()
 	streams, err := n.client.XRead(ctx, &redis.XReadArgs{Streams: []string{stream, cursor}, Count: pageSize, Block: block}).Result()
 	if errors.Is(err, redis.Nil) {
@@ -49,11 +49,11 @@ func (n *Node) read(ctx context.Context, stream, cursor string, wait bool) ([]en
 	return entries, err
 }
 
-// discard removes junk from a stream. If that fails, the next reader does it.
+// discard removes invalid data from a stream. If that fails, the next reader does it.
 func (n *Node) discard(ctx context.Context, stream string, ids []string) {
 	if len(ids) > 0 {
 		n.client.XDel(ctx, stream, ids...)
-		n.reportJunk()
+		n.reportInvalidData()
 	}
 }
 
@@ -63,12 +63,12 @@ func (n *Node) repair(err error) bool {
 	if !isWrongType(err) {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(n.ctx, patience)
+	ctx, cancel := context.WithTimeout(n.ctx, commandTimeout)
 	defer cancel()
 	if n.run(ctx, repairScript).Err() != nil {
 		return false
 	}
-	n.reportJunk()
+	n.reportInvalidData()
 	return true
 }
 

@@ -14,12 +14,12 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/testkit"
 )
 
-// slowly keeps a watcher from beating and sweeping while a test looks on.
-func slowly(n *Node) { n.opts.Beat = time.Minute }
+// slowBeats keeps a watcher from beating and deleting messages while a test looks on.
+func slowBeats(n *Node) { n.opts.Beat = time.Minute }
 
 func (l *lab) entries(stream string) []entry {
 	l.Helper()
-	entries, err := (&Node{client: l.redis}).read(l.Context(), stream, origin, false)
+	entries, err := (&Node{client: l.redis}).read(l.Context(), stream, streamStart, false)
 	if err != nil || len(entries) == 0 {
 		l.Fatalf("%s holds %d entries, %v", stream, len(entries), err)
 	}
@@ -33,7 +33,7 @@ func (l *lab) add(stream, author, record string) {
 
 func TestACallCannotBeReplayed(t *testing.T) {
 	l, _ := newSingleLab(t)
-	a, b, c := l.join("a", slowly), l.join("b", slowly), l.join("c", slowly)
+	a, b, c := l.join("a", slowBeats), l.join("b", slowBeats), l.join("c", slowBeats)
 	a.call("b", "launch", "")
 	call := l.entries(l.keys.inbox("b"))[0]
 
@@ -47,7 +47,7 @@ func TestACallCannotBeReplayed(t *testing.T) {
 	}
 
 	b.crash()
-	b = l.join("b", slowly)
+	b = l.join("b", slowBeats)
 	l.add(l.keys.inbox("b"), "a", call.record)
 	if _, err := a.try("b", "unaware", "", testkit.Patience); !errors.Is(err, ErrRestarted) {
 		t.Errorf("the first call after a restart: %v", err)
@@ -60,7 +60,7 @@ func TestACallCannotBeReplayed(t *testing.T) {
 
 func TestRepliesCannotBeSwapped(t *testing.T) {
 	l, _ := newSingleLab(t)
-	a, b, c := l.join("a", slowly), l.join("b", slowly), l.join("c", slowly)
+	a, b, c := l.join("a", slowBeats), l.join("b", slowBeats), l.join("c", slowBeats)
 	a.call("b", "first", "")
 	earlier := l.entries(l.keys.inbox("a"))[0]
 	c.call("b", "first", "")
@@ -68,7 +68,7 @@ func TestRepliesCannotBeSwapped(t *testing.T) {
 
 	// The next run of a numbers its calls alike.
 	a.crash()
-	a = l.join("a", slowly)
+	a = l.join("a", slowBeats)
 	b.freeze()
 	done := make(chan struct{})
 	go func() { defer close(done); a.call("b", "second", "") }()
@@ -82,10 +82,10 @@ func TestRepliesCannotBeSwapped(t *testing.T) {
 func TestAReplayedStateIsNotFresh(t *testing.T) {
 	l, _ := newSingleLab(t)
 	b := l.join("b")
-	old := l.redis.HGet(t.Context(), l.keys.pulses, "b").Val()
-	b.live(settled)
+	old := l.redis.HGet(t.Context(), l.keys.states, "b").Val()
+	b.awaitBeats(settled)
 	b.crash()
-	l.must(l.redis.HSet(t.Context(), l.keys.pulses, "b", old))
+	l.must(l.redis.HSet(t.Context(), l.keys.states, "b", old))
 	l.must(l.redis.Do(t.Context(), "zadd", l.keys.beats, "+inf", "b"))
 	if p := l.join("a").peer("b"); !p.Stale {
 		t.Errorf("a newcomer sees %+v", p)
@@ -118,8 +118,8 @@ func TestRedisHoldsNoPlaintextAndAllOfItExpires(t *testing.T) {
 	l, server := newSingleLab(t)
 	server.Do("config", "set", "rdbcompression", "no")
 	const secret = "hunter2"
-	a := l.join("a", slowly, func(n *Node) { n.opts.State = func() []byte { return []byte(secret) } })
-	b := l.join("b", slowly)
+	a := l.join("a", slowBeats, func(n *Node) { n.opts.State = func() []byte { return []byte(secret) } })
+	b := l.join("b", slowBeats)
 	a.Post([]byte(secret))
 	b.Listen(true)
 	b.awaitOffers("a=" + secret)
@@ -138,23 +138,23 @@ func TestRedisHoldsNoPlaintextAndAllOfItExpires(t *testing.T) {
 	}
 }
 
-func TestJunkIsReportedOnceAndRemoved(t *testing.T) {
+func TestInvalidDataIsReportedOnceAndRemoved(t *testing.T) {
 	t.Parallel()
 	const lastID = "18446744073709551615-18446744073709551615"
-	for name, spoil := range map[string]func(context.Context, redis.Pipeliner, keys){
+	for name, corrupt := range map[string]func(context.Context, redis.Pipeliner, keys){
 		"wrong types": func(ctx context.Context, p redis.Pipeliner, k keys) {
-			for _, key := range []string{k.index, k.beats, k.pulses, k.cards, k.posts, k.inbox("a"), k.inbox("b"), lobbyKey} {
+			for _, key := range []string{k.index, k.beats, k.states, k.registrations, k.posts, k.inbox("a"), k.inbox("b"), directoryKey} {
 				p.Set(ctx, key, "junk", 0)
 			}
 		},
 		"records": func(ctx context.Context, p redis.Pipeliner, k keys) {
-			for _, stream := range []string{k.cards, k.posts, k.inbox("a"), k.inbox("b")} {
+			for _, stream := range []string{k.registrations, k.posts, k.inbox("a"), k.inbox("b")} {
 				p.Do(ctx, "xadd", stream, "*", "b", "\x01junk that is long enough to be taken for a record")
 				p.Do(ctx, "xadd", stream, lastID, "one", "", "two", "")
 			}
-			p.HSet(ctx, k.pulses, "b", "junk", "nobody", "junk")
+			p.HSet(ctx, k.states, "b", "junk", "nobody", "junk")
 			p.HSet(ctx, k.index, "card:b", "junk", "post:b", "junk")
-			p.HSet(ctx, lobbyKey, "junk", "junk")
+			p.HSet(ctx, directoryKey, "junk", "junk")
 			p.Do(ctx, "zadd", k.beats, "-inf", "nobody")
 		},
 	} {
@@ -162,11 +162,11 @@ func TestJunkIsReportedOnceAndRemoved(t *testing.T) {
 			l, _ := newSingleLab(t)
 			a, b := l.join("a"), l.join("b")
 			a.Listen(true)
-			if _, err := l.redis.TxPipelined(t.Context(), func(p redis.Pipeliner) error { spoil(t.Context(), p, l.keys); return nil }); err != nil {
+			if _, err := l.redis.TxPipelined(t.Context(), func(p redis.Pipeliner) error { corrupt(t.Context(), p, l.keys); return nil }); err != nil {
 				t.Fatal(err)
 			}
 			testkit.Eventually(t, "it is reported", func() bool {
-				return l.told(event.StoreFailed, "a", "no watcher wrote")+l.told(event.StoreFailed, "b", "no watcher wrote") > 0
+				return l.countNotices(event.StoreFailed, "a", "no watcher wrote")+l.countNotices(event.StoreFailed, "b", "no watcher wrote") > 0
 			})
 			b.Post([]byte("work"))
 			a.awaitOffers("b=work")
@@ -174,10 +174,10 @@ func TestJunkIsReportedOnceAndRemoved(t *testing.T) {
 			l.join("c")
 			a.awaitPeers("a b c")
 			testkit.Eventually(t, "only the members are left", func() bool {
-				return l.redis.ZCard(t.Context(), l.keys.beats).Val() == 3 && l.redis.HLen(t.Context(), l.keys.pulses).Val() == 3
+				return l.redis.ZCard(t.Context(), l.keys.beats).Val() == 3 && l.redis.HLen(t.Context(), l.keys.states).Val() == 3
 			})
 			for _, host := range []string{"a", "b"} {
-				if got := l.told(event.StoreFailed, host, "no watcher wrote"); got > 1 {
+				if got := l.countNotices(event.StoreFailed, host, "no watcher wrote"); got > 1 {
 					t.Errorf("%s reported it %d times", host, got)
 				}
 			}
@@ -188,12 +188,12 @@ func TestJunkIsReportedOnceAndRemoved(t *testing.T) {
 func TestARecordOpensOnlyUnchangedAndUnderItsLabel(t *testing.T) {
 	key, other := Key{func() []byte { return []byte{1} }}, Key{func() []byte { return []byte{2} }}
 	right := label{"letter", "a", "b"}
-	record := string(seal(key, right, letter{Method: "m"}, []byte("body")))
-	if l, body, ok := unseal[letter](key, right, record); !ok || l.Method != "m" || string(body) != "body" {
+	record := string(seal(key, right, message{Method: "m"}, []byte("body")))
+	if l, body, ok := unseal[message](key, right, record); !ok || l.Method != "m" || string(body) != "body" {
 		t.Fatalf("it opens as %+v, %q, %v", l, body, ok)
 	}
 	refuse := func(what string, key Key, l label, record string) {
-		if _, _, ok := unseal[letter](key, l, record); ok {
+		if _, _, ok := unseal[message](key, l, record); ok {
 			t.Errorf("it opens with %s", what)
 		}
 	}
@@ -209,19 +209,19 @@ func TestARecordOpensOnlyUnchangedAndUnderItsLabel(t *testing.T) {
 	}
 }
 
-func TestTheGateAdmitsNothingTwiceInBoundedMemory(t *testing.T) {
-	var g gate
-	g.renew()
-	name := g.name()
-	want := func(want admission, epoch string, number int) {
+func TestTheCallFilterAcceptsNothingTwiceInBoundedMemory(t *testing.T) {
+	var g callFilter
+	g.reset()
+	name := g.id()
+	want := func(want filterResult, epoch string, number int) {
 		t.Helper()
-		if got := g.admit(letter{Gate: name, Epoch: epoch, Number: uint64(number)}); got != want {
+		if got := g.check(message{FilterID: name, Epoch: epoch, Number: uint64(number)}); got != want {
 			t.Fatalf("call %d of %s: got %d, want %d", number, epoch, got, want)
 		}
 	}
 	for i := 0; i < 3*windowSize; i += 2 {
-		want(admitted, "a", i+1)
-		want(admitted, "a", i) // overtaken
+		want(accepted, "a", i+1)
+		want(accepted, "a", i) // overtaken
 	}
 	for i := range 3 * windowSize {
 		want(repeated, "a", i)
@@ -230,9 +230,9 @@ func TestTheGateAdmitsNothingTwiceInBoundedMemory(t *testing.T) {
 		t.Errorf("it remembers %d calls", got)
 	}
 	for i := range maxCallers {
-		want(admitted, fmt.Sprint(i), 1)
+		want(accepted, fmt.Sprint(i), 1)
 	}
-	want(misaddressed, "a", 1)
+	want(wrongFilterID, "a", 1)
 	if len(g.seen) != 0 {
 		t.Errorf("it remembers %d callers", len(g.seen))
 	}
