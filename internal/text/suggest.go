@@ -8,19 +8,19 @@ import (
 // Suggest returns the way out of an error about an unknown word: `did you
 // mean "util"?` if a choice is close, and else the choices themselves.
 func Suggest(word string, choices []string) string {
-	const mostChoices = 30
+	const maxChoices = 30
 	switch best, ok := Closest(word, choices); {
 	case len(choices) == 0:
 		return "there is none"
 	case ok:
 		return fmt.Sprintf("did you mean %q?", best)
-	case len(choices) > mostChoices:
-		return "choose from " + Line(strings.Join(choices[:mostChoices], ", ")) + ", …"
+	case len(choices) > maxChoices:
+		return "choose from " + Line(strings.Join(choices[:maxChoices], ", ")) + ", …"
 	}
 	return "choose from " + Line(strings.Join(choices, ", "))
 }
 
-// Closest returns the choice that word may be a slip for, if there is one.
+// Closest returns the choice of which word may be a misspelling, if there is one.
 func Closest(word string, choices []string) (best string, ok bool) {
 	const longestWord = 64
 	if len(word) > longestWord {

@@ -1,4 +1,4 @@
-// Package text words things for people: strangers' text made harmless, lists
+// Package text formats text for people: untrusted text made safe, lists
 // of GPUs, and guesses at what was meant. It also decodes their text files.
 package text
 
@@ -13,12 +13,12 @@ import (
 // a new line or reverse the text around it becomes a visible escape.
 func Line(s string) string {
 	s = strings.ToValidUTF8(s, "\uFFFD")
-	if !strings.ContainsFunc(s, acts) {
+	if !strings.ContainsFunc(s, isUnsafe) {
 		return s
 	}
 	var b strings.Builder
 	for _, r := range s {
-		if acts(r) {
+		if isUnsafe(r) {
 			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			b.WriteRune(r)
@@ -27,7 +27,7 @@ func Line(s string) string {
 	return b.String()
 }
 
-func acts(r rune) bool {
+func isUnsafe(r rune) bool {
 	return unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control)
 }
 

@@ -32,11 +32,11 @@ var fleetJobsPerHost = flag.Int("fleet.jobs", 100, "the jobs for each host in Be
 
 const (
 	fleetGPUs = 8
-	// fleetPace is the time between two jobs' ends. It leaves the CPUs idle in
+	// fleetJobInterval is the time between two jobs' ends. It leaves the CPUs idle in
 	// between, so that a start does not wait for one.
-	fleetPace = 25 * time.Millisecond
-	// fleetRest is how long the commands of a fleet at rest are counted.
-	fleetRest = 10 * time.Second
+	fleetJobInterval = 25 * time.Millisecond
+	// fleetIdleTime is how long the commands of a fleet at rest are counted.
+	fleetIdleTime = 10 * time.Second
 )
 
 // BenchmarkFleet runs watchers in this process, with a real Redis, supervisors
@@ -63,7 +63,7 @@ func measureFleet(b *testing.B, hosts, jobs int) {
 	busy := f.commandRate()
 
 	waits := make([]time.Duration, jobs-hosts*fleetGPUs)
-	pace := time.NewTicker(fleetPace)
+	pace := time.NewTicker(fleetJobInterval)
 	defer pace.Stop()
 	before, began := f.commands(), time.Now()
 	for i := range waits {
@@ -176,9 +176,9 @@ func (f *benchFleet) commands() float64 {
 
 // commandRate returns those of a second, once the fleet has come to rest.
 func (f *benchFleet) commandRate() float64 {
-	time.Sleep(fleetRest * 3 / 2) // ten seconds after it joins, a watcher checks on all the others
+	time.Sleep(fleetIdleTime * 3 / 2) // ten seconds after it joins, a watcher checks on all the others
 	before, began := f.commands(), time.Now()
-	time.Sleep(fleetRest)
+	time.Sleep(fleetIdleTime)
 	return (f.commands() - before) / time.Since(began).Seconds()
 }
 

@@ -21,7 +21,7 @@ func quantile[T cmp.Ordered](values []T, share float64) T {
 
 func inMilliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
 
-// reportFigure also drops ns/op, which would count the setting of the scene.
+// reportFigure also drops ns/op, which would count the setup.
 func reportFigure(b *testing.B, value float64, unit string) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(value, unit)
@@ -35,14 +35,14 @@ func reportDelays(b *testing.B, delays []time.Duration) time.Duration {
 	return median
 }
 
-// A yardstick is the median of one benchmark, by which its siblings are measured.
-type yardstick struct {
+// A baseline is the median of one benchmark, with which the others of its group are compared.
+type baseline struct {
 	name   string
 	median time.Duration
 }
 
-// report adds the ratio to reportDelays, if the yardstick's own benchmark has run.
-func (y *yardstick) report(b *testing.B, delays []time.Duration) {
+// report adds the ratio to reportDelays, if the baseline's own benchmark has run.
+func (y *baseline) report(b *testing.B, delays []time.Duration) {
 	switch median := reportDelays(b, delays); {
 	case strings.HasSuffix(b.Name(), "/"+y.name):
 		y.median = median
@@ -51,9 +51,9 @@ func (y *yardstick) report(b *testing.B, delays []time.Duration) {
 	}
 }
 
-// family returns a process and those of its descendants that run the same
+// ownProcesses returns a process and those of its descendants that run the same
 // program: a watcher with its reader and supervisors, but not their jobs.
-func family(root int) (pids []int) {
+func ownProcesses(root int) (pids []int) {
 	program := func(pid int) string {
 		path, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
 		return path

@@ -53,7 +53,7 @@ func eachQueue(b *testing.B, slots int, measure func(*testing.B, *lab.Host, enqu
 	}
 }
 
-// startShell is the floor: for each slot, a script with its share of the jobs.
+// startShell is the baseline: for each slot, a script with its share of the jobs.
 func startShell(h *lab.Host, slots int) enqueue {
 	return func(n int, job []string) {
 		for range slots {

@@ -14,7 +14,7 @@ const shortJob = 20 * time.Millisecond
 // One job's end to the next one's start, on one GPU.
 func BenchmarkHandOver(b *testing.B) {
 	const jobs = 16
-	shell := yardstick{name: "shell"}
+	shell := baseline{name: "shell"}
 	eachQueue(b, 1, func(b *testing.B, h *lab.Host, add enqueue) {
 		var gaps []time.Duration
 		for b.Loop() {
@@ -30,7 +30,7 @@ func BenchmarkHandOver(b *testing.B) {
 
 // The same with a long sweep waiting, and the memory that it takes.
 func BenchmarkLongQueue(b *testing.B) {
-	shorter := yardstick{name: "1000"}
+	shorter := baseline{name: "1000"}
 	for _, waiting := range []int{1000, 10000} {
 		b.Run(fmt.Sprint(waiting), func(b *testing.B) {
 			const batch = 16
@@ -44,7 +44,7 @@ func BenchmarkLongQueue(b *testing.B) {
 				gaps = append(gaps, handOvers(b, log.await(ran)[ran-batch:])...)
 			}
 			shorter.report(b, gaps)
-			reportMemory(b, family(h.Watcher().PID))
+			reportMemory(b, ownProcesses(h.Watcher().PID))
 		})
 	}
 }

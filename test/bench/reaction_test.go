@@ -39,7 +39,7 @@ func delay(b *testing.B, cause time.Duration, job stampLog) time.Duration {
 // An outsider's exit to the start of the job that waits for its GPU. A shell
 // has the easier task of waiting for its own child.
 func BenchmarkOutsiderToJob(b *testing.B) {
-	shell := yardstick{name: "shell"}
+	shell := baseline{name: "shell"}
 	b.Run("shell", func(b *testing.B) {
 		h := stampingHost(b, 1)
 		var delays []time.Duration
@@ -103,7 +103,7 @@ rules: [{name: free, when: idle, do: [{notify: hook}]}]`, server.URL)
 	h.Watch()
 	await(0) // all are idle at first
 	var delays []time.Duration
-	// The GPUs take turns, because a storm of news about one is folded into a digest.
+	// The GPUs take turns, because many events about one are joined into a digest.
 	for gpu := 0; b.Loop(); gpu = (gpu + 1) % gpus {
 		outsider := occupy(h, gpu)
 		outsider.open()
@@ -127,7 +127,7 @@ func BenchmarkKilledHolder(b *testing.B) {
 				testkit.Eventually(b, "the next is in line", func() bool {
 					return slices.ContainsFunc(lab.JSON[[]lab.Job](h, "queue", "--json"), func(j lab.Job) bool { return j.State == "queued" })
 				})
-				settle()
+				waitForQuiet()
 				killed := monotonic()
 				holder.Signal(syscall.SIGKILL)
 				delays = append(delays, delay(b, killed, next))

@@ -60,7 +60,7 @@ func (l stampLog) shut() { l.lock(unix.LOCK_EX) }
 
 // open lets the jobs go once the host has settled.
 func (l stampLog) open() {
-	settle()
+	waitForQuiet()
 	l.lock(unix.LOCK_UN)
 }
 
@@ -73,7 +73,7 @@ func (l stampLog) lock(how int) {
 // await returns the stamps of the first n jobs to end.
 func (l stampLog) await(n int) []stamp {
 	var lines string
-	settle() // looking at once would take a core from what is being timed
+	waitForQuiet() // looking at once would take a core from what is being timed
 	testkit.Eventually(l.host.T, fmt.Sprintf("%d jobs have run", n), func() bool {
 		data, _ := os.ReadFile(l.file.Name())
 		lines = string(data)
@@ -88,8 +88,8 @@ func (l stampLog) await(n int) []stamp {
 	return stamps
 }
 
-// settle lets the work of setting a scene die down.
-func settle() { time.Sleep(50 * time.Millisecond) }
+// waitForQuiet waits for the work of the setup to end.
+func waitForQuiet() { time.Sleep(50 * time.Millisecond) }
 
 // handOvers returns the gaps between jobs that ran one at a time.
 func handOvers(b *testing.B, stamps []stamp) (gaps []time.Duration) {

@@ -48,7 +48,7 @@ func BenchmarkWatching(b *testing.B) {
 	b.Run("gpuwatch", func(b *testing.B) {
 		h := busyHost(b)
 		h.Configure("rules: [{name: free, when: memory_ratio < 0.5 and util < 10 and not leased, for: 2m, do: [launch]}]")
-		evict(b, lab.Binary())
+		dropFromPageCache(b, lab.Binary())
 		measureWatching(b, h.Watch())
 	})
 	b.Run("gpustat", func(b *testing.B) {
@@ -59,9 +59,9 @@ func BenchmarkWatching(b *testing.B) {
 	})
 }
 
-// evict has a program read from disk, as an installed one is. The linker leaves
+// dropFromPageCache has a program read from disk, as an installed one is. The linker leaves
 // its output cached in pieces of up to 2 MiB, which the kernel maps whole.
-func evict(b *testing.B, path string) {
+func dropFromPageCache(b *testing.B, path string) {
 	file, err := os.Open(path)
 	if err == nil {
 		err = errors.Join(file.Sync(), unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED), file.Close())
@@ -80,7 +80,7 @@ func measureWatching(b *testing.B, p *lab.Process) {
 	if p.Exited() {
 		b.Fatalf("it has stopped watching: %+v", p.Output())
 	}
-	pids := family(p.PID)
+	pids := ownProcesses(p.PID)
 	var costs []time.Duration
 	for b.Loop() {
 		before := cpuTime(b, pids)

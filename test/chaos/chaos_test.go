@@ -28,8 +28,8 @@ var (
 const privateMounts = "CHAOS_PRIVATE_MOUNTS"
 
 func TestMain(m *testing.M) {
-	if target := os.Getenv(ambushVariable); target != "" {
-		os.Exit(ambushMain(target))
+	if target := os.Getenv(tracerVariable); target != "" {
+		os.Exit(tracerMain(target))
 	}
 	if os.Geteuid() == 0 && os.Getenv(privateMounts) == "" {
 		again := exec.Command("/proc/self/exe", os.Args[1:]...)
@@ -45,9 +45,9 @@ func TestMain(m *testing.M) {
 func TestThePromisesHoldUnderFaults(t *testing.T) {
 	w := newWorld(t)
 	began := time.Now()
-	w.storm(*kills)
-	e := w.calm()
-	t.Logf("seed %d, %s\n%s", *seed, time.Since(began).Round(time.Second), w.figures(e))
+	w.runWithFaults(*kills)
+	e := w.finish()
+	t.Logf("seed %d, %s\n%s", *seed, time.Since(began).Round(time.Second), w.summary(e))
 	if len(e.runs) == 0 {
 		t.Error("no job has run")
 	}
@@ -56,10 +56,10 @@ func TestThePromisesHoldUnderFaults(t *testing.T) {
 	}
 }
 
-// storm runs the load and the faults until watchers have been killed this often.
+// runWithFaults runs the load and the faults until watchers have been killed this often.
 // Each actor has a stream of choices of its own, so a seed repeats what each does,
 // though not how they interleave.
-func (w *world) storm(kills int) {
+func (w *world) runWithFaults(kills int) {
 	ctx, stop := context.WithCancel(context.Background())
 	var actors sync.WaitGroup
 	defer actors.Wait()
@@ -72,20 +72,20 @@ func (w *world) storm(kills int) {
 	}
 	for _, faults := range w.faults() {
 		rng := choices()
-		actors.Go(func() { w.inflict(ctx, rng, faults) })
+		actors.Go(func() { w.injectFaults(ctx, rng, faults) })
 	}
-	w.strike(choices(), kills)
+	w.killWatchers(choices(), kills)
 }
 
-// deck deals every card once before it deals any again, so that a short run
+// shuffled returns every item once before it repeats any, so that a short run
 // leaves out as little as it can.
-func deck[T any](rng *rand.Rand, cards []T) (deal func() T) {
+func shuffled[T any](rng *rand.Rand, items []T) (take func() T) {
 	var left []int
 	return func() T {
 		if len(left) == 0 {
-			left = rng.Perm(len(cards))
+			left = rng.Perm(len(items))
 		}
-		next := cards[left[0]]
+		next := items[left[0]]
 		left = left[1:]
 		return next
 	}
@@ -93,8 +93,8 @@ func deck[T any](rng *rand.Rand, cards []T) (deal func() T) {
 
 func pick[T any](rng *rand.Rand, from ...T) T { return from[rng.IntN(len(from))] }
 
-func upTo(rng *rand.Rand, most time.Duration) time.Duration {
-	return time.Duration(rng.Int64N(int64(most)))
+func upTo(rng *rand.Rand, limit time.Duration) time.Duration {
+	return time.Duration(rng.Int64N(int64(limit)))
 }
 
 func pause(ctx context.Context, d time.Duration) {

@@ -21,17 +21,17 @@ type evidence struct {
 	jobs    map[jobKey]lab.Job
 	leases  []sampler.Lease
 
-	runs   []*run
-	ofJob  map[jobKey][]*run
-	deeds  map[deed]int
-	mailed map[string]bool // by a job's name
+	runs    []*run
+	ofJob   map[jobKey][]*run
+	actions map[action]int
+	mailed  map[string]bool // by a job's name
 }
 
 type jobKey struct{ site, id int }
 
 func (k jobKey) String() string { return fmt.Sprintf("job %d of watcher %d", k.id, k.site) }
 
-type deed struct {
+type action struct {
 	kind
 	jobKey
 }
@@ -63,7 +63,7 @@ func (r *run) gpus() []string {
 }
 
 func (e *evidence) index(entries []entry, mails []mailserver.Mail) {
-	e.entries, e.runs, e.ofJob, e.deeds, e.mailed = entries, nil, map[jobKey][]*run{}, map[deed]int{}, map[string]bool{}
+	e.entries, e.runs, e.ofJob, e.actions, e.mailed = entries, nil, map[jobKey][]*run{}, map[action]int{}, map[string]bool{}
 	open := map[int]*run{}
 	for i, line := range entries {
 		switch r := open[line.PID]; {
@@ -77,7 +77,7 @@ func (e *evidence) index(entries []entry, mails []mailserver.Mail) {
 			r.to, r.Code = i+1, line.Code
 			delete(open, line.PID)
 		default:
-			e.deeds[deed{line.What, jobKey{line.Site, line.Job}}]++
+			e.actions[action{line.What, jobKey{line.Site, line.Job}}]++
 		}
 	}
 	name := regexp.MustCompile(strings.Replace(nameFormat, "%d", `\d+`, 1))
@@ -86,7 +86,7 @@ func (e *evidence) index(entries []entry, mails []mailserver.Mail) {
 	}
 }
 
-func (e *evidence) was(what kind, job jobKey) bool { return e.deeds[deed{what, job}] > 0 }
+func (e *evidence) was(what kind, job jobKey) bool { return e.actions[action{what, job}] > 0 }
 
 func (e *evidence) orderOf(j lab.Job) *order {
 	var id int
@@ -101,10 +101,10 @@ func (f *findings) addf(format string, args ...any) { *f = append(*f, fmt.Sprint
 
 // violations returns the first few of each promise.
 func (e *evidence) violations() (all []string) {
-	const most = 10
-	for i, check := range []func() findings{e.oneHolder, e.neverFree, e.once, e.outlived, e.told, e.asYourself, e.rightProcess} {
+	const limit = 10
+	for i, check := range []func() findings{e.oneHolder, e.neverFree, e.once, e.survived, e.notified, e.asYourself, e.rightProcess} {
 		found := check()
-		for _, finding := range found[:min(len(found), most)] {
+		for _, finding := range found[:min(len(found), limit)] {
 			all = append(all, fmt.Sprintf("promise %d is broken (%d times): %s", i+1, len(found), finding))
 		}
 	}
@@ -175,8 +175,8 @@ func (e *evidence) once() (f findings) {
 		if j.Ended.IsZero() {
 			f.addf("%s never ended: %+v", key, j)
 		}
-		if most := (1 + e.orderOf(j).retries) * (1 + e.deeds[deed{retried, key}]); j.Attempt > most {
-			f.addf("%s had %d attempts, of %d allowed", key, j.Attempt, most)
+		if limit := (1 + e.orderOf(j).retries) * (1 + e.actions[action{retried, key}]); j.Attempt > limit {
+			f.addf("%s had %d attempts, of %d allowed", key, j.Attempt, limit)
 		}
 	}
 	if len(e.leases) > 0 {
@@ -185,8 +185,8 @@ func (e *evidence) once() (f findings) {
 	return f
 }
 
-// outlived excuses a job only if it was cancelled, or its own supervisor was killed.
-func (e *evidence) outlived() (f findings) {
+// survived excuses a job only if it was cancelled, or its own supervisor was killed.
+func (e *evidence) survived() (f findings) {
 	for _, r := range e.runs {
 		if r.to == 0 {
 			f.addf("%s was cut short", r)
@@ -216,8 +216,8 @@ func (e *evidence) outlived() (f findings) {
 	return f
 }
 
-// told is stricter than the promise: the servers come back, so every message must arrive.
-func (e *evidence) told() (f findings) {
+// notified is stricter than the promise: the servers come back, so every message must arrive.
+func (e *evidence) notified() (f findings) {
 	for key, j := range e.jobs {
 		if slices.Contains([]string{"succeeded", "failed"}, j.State) && !e.was(hooked, key) {
 			f.addf("the webhook never heard that %s %s", key, j.State)

@@ -17,17 +17,17 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/testkit/driver"
 )
 
-// A fault befalls a site, a GPU or both, and returns what mends it: nil if it
-// found nothing to befall.
+// A fault affects a site, a GPU or both. begin returns what undoes it, or nil if
+// it found nothing to affect.
 type fault struct {
 	name  string
-	begin func(s *site, gpu int) (mend func())
+	begin func(s *site, gpu int) (undo func())
 }
 
 // faults returns them in groups. Those of a group take turns; the groups overlap.
 func (w *world) faults() [][]fault {
-	lasting := func(begin, mend func()) func(*site, int) func() {
-		return func(*site, int) func() { begin(); return mend }
+	lasting := func(begin, undo func()) func(*site, int) func() {
+		return func(*site, int) func() { begin(); return undo }
 	}
 	unreadable := func(field driver.Field, code driver.Code) func(*site, int) func() {
 		return func(_ *site, gpu int) func() {
@@ -49,7 +49,7 @@ func (w *world) faults() [][]fault {
 		{"GPU lost", unreadable(driver.Everything, driver.Lost)},
 		{"GPU's process list unreadable", unreadable(driver.ComputeList, driver.Unknown)},
 		{"GPU's memory unreadable", unreadable(driver.Memory, driver.Unknown)},
-		{"outsider", (*site).intrude},
+		{"outsider", (*site).addOutsiders},
 	}, {
 		{"supervisor killed", onOne((*site).supervisors, func(id proc.ID) { freeze(id); w.killSupervisor(id) })},
 		{"supervisor frozen", onOne((*site).supervisors, freeze)},
@@ -59,21 +59,21 @@ func (w *world) faults() [][]fault {
 	}}
 }
 
-// inflict lets most faults last a moment, and a few outlast the product's deadlines.
-func (w *world) inflict(ctx context.Context, rng *rand.Rand, faults []fault) {
-	next := deck(rng, faults)
+// injectFaults lets most faults last a moment, and a few outlast the product's deadlines.
+func (w *world) injectFaults(ctx context.Context, rng *rand.Rand, faults []fault) {
+	next := shuffled(rng, faults)
 	for ctx.Err() == nil {
 		f, s, gpu := next(), pick(rng, w.sites...), rng.IntN(gpus)
 		lasts, rest := upTo(rng, 800*time.Millisecond), upTo(rng, 1500*time.Millisecond)
 		if rng.IntN(40) == 0 {
 			lasts = 6 * time.Second
 		}
-		if mend := f.begin(s, gpu); mend != nil {
+		if undo := f.begin(s, gpu); undo != nil {
 			w.count("fault: " + f.name)
-			w.record.add(entry{What: remarked, Site: s.index, Note: f.name})
+			w.record.add(entry{What: comment, Site: s.index, Note: f.name})
 			pause(ctx, lasts)
-			mend()
-			w.record.add(entry{What: remarked, Site: s.index, Note: "over: " + f.name})
+			undo()
+			w.record.add(entry{What: comment, Site: s.index, Note: "over: " + f.name})
 		}
 		pause(ctx, rest)
 	}
@@ -114,7 +114,7 @@ func (s *site) supervisors() (found []proc.ID) {
 
 // closeGPU follows a fault that keeps a GPU from being free. Once a watcher has had
 // a sample of it, no later order may get that GPU; and one asks for it by name.
-func (w *world) closeGPU(gpu int, mend func()) func() {
+func (w *world) closeGPU(gpu int, undo func()) func() {
 	index := strconv.Itoa(gpu)
 	for _, s := range w.sites {
 		// Without a watcher, status reads the driver itself. Then the next watcher has no older sample.
@@ -125,12 +125,12 @@ func (w *world) closeGPU(gpu int, mend func()) func() {
 	}
 	return func() {
 		w.record.add(entry{What: opened, GPUs: index})
-		mend()
+		undo()
 	}
 }
 
-// intrude puts two outsiders on a GPU: one that a rule may kill, and a bystander.
-func (s *site) intrude(gpu int) func() {
+// addOutsiders puts two outsiders on a GPU: one that a rule may kill, and a bystander.
+func (s *site) addOutsiders(gpu int) func() {
 	bystander, target := s.Outsider(gpu), s.Start(s.Program("tail", "-f", "/dev/null"))
 	s.Driver.AddProcess(gpu, driver.Process{PID: target.PID, Memory: 1000})
 	return s.world.closeGPU(gpu, func() {

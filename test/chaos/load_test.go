@@ -34,11 +34,11 @@ const (
 func (o *order) name() string   { return fmt.Sprintf(nameFormat, o.id) }
 func (o *order) secret() string { return secretPrefix + strconv.Itoa(o.id) }
 
-// load keeps a few jobs waiting at the site, and meddles with them.
+// load keeps a few jobs waiting at the site, and cancels or retries some.
 func (s *site) load(ctx context.Context, rng *rand.Rand) {
 	const backlog = 8
 	var failing []int
-	next := deck(rng, []func(*order){
+	next := shuffled(rng, []func(*order){
 		func(o *order) { s.submit(o) },
 		func(o *order) { o.mails = true; s.submit(o) },
 		func(o *order) { o.mails, o.code = true, 7; s.submit(o) },
@@ -54,7 +54,7 @@ func (s *site) load(ctx context.Context, rng *rand.Rand) {
 		func(o *order) { s.submit(o); s.cancel("queued") },
 		func(o *order) {
 			for _, job := range failing {
-				s.meddle(retried, job)
+				s.changeJob(retried, job)
 			}
 			o.code = 5
 			s.submit(o)
@@ -141,16 +141,16 @@ func (s *site) cancel(state string) {
 	// The queue also lists run commands, which must be left alone.
 	submitted := func(j lab.Job) bool { return j.State == state && strings.HasPrefix(j.Name, "order-") }
 	if i := slices.IndexFunc(jobs, submitted); i >= 0 {
-		s.meddle(cancelled, jobs[i].ID)
+		s.changeJob(cancelled, jobs[i].ID)
 	}
 }
 
-// meddle runs the command that has the name of the deed.
-func (s *site) meddle(deed kind, job int) {
-	s.world.record.add(entry{What: deed, Site: s.index, Job: job})
-	if s.client.Try(string(deed), strconv.Itoa(job)).Code == 0 {
-		s.world.count("load: " + string(deed))
-	} else if deed == cancelled {
+// changeJob runs the command that has the name of the action.
+func (s *site) changeJob(what kind, job int) {
+	s.world.record.add(entry{What: what, Site: s.index, Job: job})
+	if s.client.Try(string(what), strconv.Itoa(job)).Code == 0 {
+		s.world.count("load: " + string(what))
+	} else if what == cancelled {
 		s.world.record.add(entry{What: unconfirmed, Site: s.index, Job: job})
 	}
 }

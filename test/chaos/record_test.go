@@ -54,7 +54,7 @@ const (
 	// A job writes these two.
 	started kind = "start"
 	ended   kind = "end"
-	// These come before the deed.
+	// These come before the action.
 	ordered   kind = "order"
 	cancelled kind = "cancel"
 	retried   kind = "retry"
@@ -66,8 +66,8 @@ const (
 	leaked      kind = "leak"
 	signalled   kind = "signal"      // a bystander has died
 	unconfirmed kind = "unconfirmed" // a cancel has reported a failure
-	// remarked is for whoever reads the record of a run that failed.
-	remarked kind = "remark"
+	// comment is for whoever reads the record of a run that failed.
+	comment kind = "comment"
 )
 
 func newRecord(t *testing.T, path string) record {

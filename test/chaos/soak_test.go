@@ -70,8 +70,8 @@ func (f footprint) within(base footprint) bool {
 }
 
 func TestASoakLeavesMemoryGoroutinesAndDescriptorsFlat(t *testing.T) {
-	var taken, told, fired atomic.Int64
-	hook := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { told.Add(1) }))
+	var taken, notified, fired atomic.Int64
+	hook := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { notified.Add(1) }))
 	defer hook.Close()
 	cfg := parse(t, fmt.Sprintf(soakConfig, hook.URL))
 	// These are below what a config may ask for.
@@ -98,12 +98,12 @@ func TestASoakLeavesMemoryGoroutinesAndDescriptorsFlat(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		testkit.Eventually(t, "every job has been told of", func() bool { return told.Load() >= jobs })
+		testkit.Eventually(t, "every job has been told of", func() bool { return notified.Load() >= jobs })
 		now := measure()
 		if leg <= 2 {
 			base = now
 		}
-		patiently(func() bool { now = measure(); return now.within(base) })
+		waitUntil(func() bool { now = measure(); return now.within(base) })
 		t.Logf("%8d samples, %5d jobs: %+v", taken.Load(), jobs, now)
 		if !now.within(base) {
 			t.Fatalf("it has grown from %+v", base)

@@ -14,14 +14,14 @@ import (
 // outcome tells a rule that was never true from one that could not be judged.
 func (r *Replay) outcome(i int) string {
 	rule := r.Rules[i]
-	var lacks, hosts []string
+	var missing, hosts []string
 	for _, name := range slices.Sorted(maps.Keys(r.hosts)) {
-		if missing := r.hosts[name].engine.Status()[i].Unanswered; len(missing) > 0 {
-			lacks, hosts = append(lacks, missing...), append(hosts, cmp.Or(name, r.Host))
+		if unanswered := r.hosts[name].engine.Status()[i].Unanswered; len(unanswered) > 0 {
+			missing, hosts = append(missing, unanswered...), append(hosts, cmp.Or(name, r.Host))
 		}
 	}
-	slices.Sort(lacks)
-	unknown := "unknown throughout, for lack of " + strings.Join(slices.Compact(lacks), ", ")
+	slices.Sort(missing)
+	unknown := "unknown throughout, for lack of " + strings.Join(slices.Compact(missing), ", ")
 	outcome := "never fired"
 	if n := r.fired[rule.Name]; n > 0 {
 		outcome = "fired " + text.Count(n, "time")
@@ -55,8 +55,8 @@ func (k *known) add(s *sampler.Snapshot) {
 	}
 }
 
-// lacks lists the readings that no sample has had, by their names in a rule.
-func (k *known) lacks() string {
+// missing lists the readings that no sample has had, by their names in a rule.
+func (k *known) missing() string {
 	var names []string
 	for name, has := range map[string]bool{"util": k.util, "memory_used": k.memory, "temp": k.temp, "power": k.power, "processes": k.processes} {
 		if !has {

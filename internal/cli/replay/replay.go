@@ -47,12 +47,12 @@ type host struct {
 
 // History replays a watcher's history. It goes on past bad lines.
 func (r *Replay) History(records iter.Seq2[history.Record, error]) error {
-	const mostNotes = 20
+	const maxNotes = 20
 	for record, err := range records {
 		switch {
 		case errors.Is(err, history.ErrNewer):
 		case err != nil:
-			if r.skipped++; r.skipped <= mostNotes {
+			if r.skipped++; r.skipped <= maxNotes {
 				r.notes = append(r.notes, text.Line(err.Error()))
 			}
 			continue
@@ -150,7 +150,7 @@ func (r *Replay) event(e event.Event) error {
 	return r.emit(h, append(h.engine.Due(e.Time), h.engine.React(e)...))
 }
 
-// emit also offers each event to the rules. The engine sees to it that this ends.
+// emit also offers each event to the rules. The engine makes sure that this ends.
 func (r *Replay) emit(h *host, changes []rules.Change) error {
 	for i := 0; i < len(changes); i++ {
 		e := changes[i].Event
@@ -183,8 +183,8 @@ func (r *Replay) Summary() []string {
 	if r.samples > 0 {
 		lines = append(lines, fmt.Sprintf("replayed %s from %s to %s",
 			text.Count(r.samples, "sample"), r.from.Local().Format(time.DateTime), r.to.Local().Format(time.DateTime)))
-		if lacks := r.known.lacks(); lacks != "" {
-			lines = append(lines, "the samples have no "+lacks+"; a condition that hangs on those is unknown, and does not fire")
+		if missing := r.known.missing(); missing != "" {
+			lines = append(lines, "the samples have no "+missing+"; a condition that hangs on those is unknown, and does not fire")
 		}
 	}
 	for i, rule := range r.Rules {

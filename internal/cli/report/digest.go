@@ -20,10 +20,10 @@ const (
 	digestSuffix = ".hours"
 	// digestVersion goes up whenever the sums would come out differently.
 	digestVersion = 1
-	mostNotes     = 5 // for one file
+	maxNotes      = 5 // for one file
 )
 
-// A digest is a history file boiled down to hours. That of a compressed file is
+// A digest is the hourly sums of a history file. That of a compressed file is
 // kept beside it, as a cache that anyone may remove.
 type digest struct {
 	Version int       `json:"version"`
@@ -55,7 +55,7 @@ func newDigest(f history.File, q Query) (*digest, error) {
 		case err != nil:
 			_, failed := errors.AsType[*fs.PathError](err)
 			d.partial = d.partial || failed
-			if bad++; bad <= mostNotes {
+			if bad++; bad <= maxNotes {
 				d.Notes = append(d.Notes, text.Line(err.Error()))
 			}
 		default:
@@ -65,7 +65,7 @@ func newDigest(f history.File, q Query) (*digest, error) {
 			m.add(r.Sample)
 		}
 	}
-	if bad > mostNotes {
+	if bad > maxNotes {
 		d.Notes = append(d.Notes, fmt.Sprintf("%s: skipped %s", text.Line(f.Path()), text.Count(bad, "bad line")))
 	}
 	m.flush()
@@ -95,7 +95,7 @@ func cachedDigest(f history.File) (d *digest, unsaved, err error) {
 	return d, d.save(f.Stem + digestSuffix), nil
 }
 
-// save needs no sync: a digest that a crash spoils is made again.
+// save needs no sync: a digest that a crash damages is made again.
 func (d *digest) save(path string) error {
 	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
 	if err != nil {

@@ -66,7 +66,7 @@ func walk(dir string, q Query, emit func(*bucket)) (notes []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	joints := meter{query: q, emit: emit} // counts each file's last sample
+	betweenFiles := meter{query: q, emit: emit} // counts each file's last sample
 	for i, f := range files {
 		if q.Progress != nil {
 			q.Progress(i, len(files))
@@ -86,13 +86,13 @@ func walk(dir string, q Query, emit func(*bucket)) (notes []string, err error) {
 			}
 		}
 		if d.Last != nil {
-			joints.settle(d.First)
-			joints.last = d.Last
+			betweenFiles.countLast(d.First)
+			betweenFiles.last = d.Last
 		}
 		notes = append(notes, d.Notes...)
 	}
-	joints.settle(time.Now())
-	joints.flush()
+	betweenFiles.countLast(time.Now())
+	betweenFiles.flush()
 	return notes, nil
 }
 

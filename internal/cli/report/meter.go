@@ -11,7 +11,7 @@ import (
 
 const (
 	idleUtil = 5
-	// unknownUser has what is held by a process without a known owner, and
+	// unknownUser is charged with what is held by a process without a known owner, and
 	// what is used where a log lists no processes.
 	unknownUser = "(unknown)"
 )
@@ -51,12 +51,12 @@ type meter struct {
 }
 
 func (m *meter) add(s *sampler.Snapshot) {
-	m.settle(s.Time)
+	m.countLast(s.Time)
 	m.last = s
 }
 
-// settle counts the last sample, given the time of the next, if there is one.
-func (m *meter) settle(next time.Time) {
+// countLast counts the last sample, given the time of the next, if there is one.
+func (m *meter) countLast(next time.Time) {
 	s := m.last
 	if m.last = nil; s == nil {
 		return

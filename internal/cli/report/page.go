@@ -34,11 +34,11 @@ func newBar(r row, full float64) bar {
 }
 
 func longest(rows []row) float64 {
-	most := math.SmallestNonzeroFloat32
+	largest := math.SmallestNonzeroFloat32
 	for _, r := range rows {
-		most = max(most, orZero(r.Held), orZero(r.Used))
+		largest = max(largest, orZero(r.Held), orZero(r.Used))
 	}
-	return most
+	return largest
 }
 
 type pageTable struct {
@@ -154,7 +154,7 @@ func (s *Sums) weekChart() weekChart {
 // WriteHTML writes one page with every grouping. It has no script and loads nothing.
 func (s *Sums) WriteHTML(w io.Writer) error {
 	t, err := template.New("page").Funcs(template.FuncMap{
-		"figure":  figure,
+		"figure":  formatNumber,
 		"percent": func(n float64) string { return fmt.Sprintf("%.2f%%", n) },
 		"minus":   func(a, b float64) float64 { return a - b },
 		"times":   func(i int, n float64) float64 { return float64(i) * n },

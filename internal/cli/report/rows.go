@@ -139,10 +139,10 @@ func (s *Sums) Caveats() []string {
 	return lines
 }
 
-func hours(seconds float64) string { return figure(sampler.Known(seconds / secondsPerHour)) }
+func hours(seconds float64) string { return formatNumber(sampler.Known(seconds / secondsPerHour)) }
 
-// figure writes a number for people: 1,204.50.
-func figure(r sampler.Reading) string {
+// formatNumber writes a number for people: 1,204.50.
+func formatNumber(r sampler.Reading) string {
 	n, ok := r.Get()
 	switch {
 	case !ok:

@@ -160,7 +160,7 @@ func Sum(samples iter.Seq2[*sampler.Snapshot, error], q Query) (*Sums, error) {
 		m.add(s)
 	}
 	for _, m := range meters {
-		m.settle(time.Time{})
+		m.countLast(time.Time{})
 		m.flush()
 	}
 	return sums, nil

@@ -22,7 +22,7 @@ func (s *Sums) WriteJSON(w io.Writer, by Grouping) error {
 func (s *Sums) WriteCSV(w io.Writer, by Grouping) error {
 	records := [][]string{{"key", "held_hours", "used_hours", "idle_hours", "energy_kwh"}}
 	for _, r := range s.rows(by) {
-		record := []string{inert(r.Key)}
+		record := []string{escapeFormula(r.Key)}
 		for _, value := range r.values() {
 			cell := ""
 			if n, ok := value.Get(); ok {
@@ -35,9 +35,9 @@ func (s *Sums) WriteCSV(w io.Writer, by Grouping) error {
 	return csv.NewWriter(w).WriteAll(records)
 }
 
-// inert keeps a spreadsheet from running a name as a formula, also one that
+// escapeFormula keeps a spreadsheet from running a name as a formula, also one that
 // splits the line at semicolons.
-func inert(name string) string {
+func escapeFormula(name string) string {
 	parts := strings.Split(text.Line(name), ";")
 	for i, part := range parts {
 		if strings.IndexAny(strings.TrimLeft(part, ` "`), "=+-@") == 0 {
@@ -60,7 +60,7 @@ func (s *Sums) WriteTable(w io.Writer, by Grouping) error {
 		for _, r := range rows {
 			cells := []terminal.Cell{tone.Cell(r.Key)}
 			for _, value := range r.values() {
-				cells = append(cells, tone.Cell(figure(value)))
+				cells = append(cells, tone.Cell(formatNumber(value)))
 			}
 			table.Add(cells...)
 		}

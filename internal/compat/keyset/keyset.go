@@ -31,7 +31,7 @@ type owner struct {
 	Host    string `json:"host"`
 }
 
-// claimScript returns the owner, and makes ARGV[1] that if the key is missing or junk.
+// claimScript returns the owner, and makes ARGV[1] that if the key is missing or invalid.
 const claimScript = `
 local value = redis.pcall('GET', KEYS[1])
 local ok, owner = pcall(cjson.decode, value)
@@ -52,10 +52,10 @@ func New(client redis.UniversalClient, key, host string) *Set {
 	return &Set{client, redisconn.NewBreaker(client, key), redis.NewScript(claimScript), key, host}
 }
 
-// Use calls talk if the set is this host's, or nobody's yet. It fails at once
-// while Redis is known not to answer, which any error of talk that is not a
-// reply from Redis is taken to mean.
-func (s *Set) Use(ctx context.Context, talk func() error) error {
+// Use runs call if the set is this host's, or nobody's yet. It fails at once
+// while Redis is known not to answer, which is assumed after any error of call
+// that is not a reply from Redis.
+func (s *Set) Use(ctx context.Context, call func() error) error {
 	if _, cluster := s.client.(*redis.ClusterClient); cluster {
 		return fmt.Errorf("%w: they cannot live in a Redis Cluster; give this section a redis of its own", ErrRefused)
 	}
@@ -69,7 +69,7 @@ func (s *Set) Use(ctx context.Context, talk func() error) error {
 		if refusal = s.check(value); refusal != nil {
 			return nil
 		}
-		return talk()
+		return call()
 	})
 	return errors.Join(err, refusal)
 }

@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// A place is where an entry was read, and its very bytes.
-type place struct {
+// A rawEntry is an entry as it was read, with its place in Redis.
+type rawEntry struct {
 	// key lacks the prefix, and field is empty in a list.
 	key, field, value string
 }

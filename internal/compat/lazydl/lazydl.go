@@ -28,7 +28,7 @@ const (
 	hostKey     = "gpuwatch:lazydl:host"
 )
 
-// removeScript deletes a field only while it has the value that was judged: a
+// removeScript deletes a field only while it has the value that was checked: a
 // program may have registered under the same name since.
 const removeScript = `
 if redis.call('HGET', KEYS[1], ARGV[1]) ~= ARGV[2] then return 0 end
@@ -36,7 +36,7 @@ return redis.call('HDEL', KEYS[1], ARGV[1])`
 
 // A task is a well-formed entry.
 type task struct {
-	place
+	rawEntry
 	// process is whoever had the PID when the entry was first seen.
 	process proc.ID
 	lease   sampler.Lease
@@ -50,39 +50,39 @@ func (t task) alive() bool {
 	return alive
 }
 
-type janitor struct {
+type lazydlGuard struct {
 	client       redis.UniversalClient
 	set          *keyset.Set
 	prefix, host string
 
 	// tasks are the entries as last read.
-	tasks []task
-	board board
-	news  foreign.News
+	tasks     []task
+	publisher publisher
+	news      foreign.News
 }
 
-// NewGuard returns the janitor of the keys that start with prefix, which is
+// NewGuard returns the guard for the keys that start with prefix, which is
 // usually empty and may contain {host}. Closing it closes client.
 func NewGuard(client redis.UniversalClient, prefix, host string) guard.Guard {
 	prefix = keyset.Expand(prefix, host)
-	return &janitor{
+	return &lazydlGuard{
 		client: client, set: keyset.New(client, prefix+hostKey, host), prefix: prefix, host: host,
-		board: board{client: client, prefix: prefix},
+		publisher: publisher{client: client, prefix: prefix},
 	}
 }
 
-func (j *janitor) Close() error { return j.client.Close() }
+func (g *lazydlGuard) Close() error { return g.client.Close() }
 
 // Claim records nothing, for lazydl's programs choose their GPUs themselves.
 // While Redis is away, the entries that were last seen decide.
-func (j *janitor) Claim(ctx context.Context, c guard.Claim) error {
+func (g *lazydlGuard) Claim(ctx context.Context, c guard.Claim) error {
 	if len(c.GPUs) == 0 {
 		return nil
 	}
-	if err := j.set.Use(ctx, func() error { return j.read(ctx) }); errors.Is(err, keyset.ErrRefused) {
+	if err := g.set.Use(ctx, func() error { return g.read(ctx) }); errors.Is(err, keyset.ErrRefused) {
 		return wrap(err)
 	}
-	for _, t := range j.tasks {
+	for _, t := range g.tasks {
 		if slices.ContainsFunc(t.lease.GPUs, func(index int) bool { return slices.Contains(c.GPUs, index) }) && t.alive() {
 			return foreign.Refusal(t.lease)
 		}
@@ -90,19 +90,19 @@ func (j *janitor) Claim(ctx context.Context, c guard.Claim) error {
 	return nil
 }
 
-func (j *janitor) Sync(ctx context.Context, _ []guard.Claim, now *sampler.Snapshot) (guard.View, error) {
-	err := j.set.Use(ctx, func() error {
-		if err := j.read(ctx); err != nil {
+func (g *lazydlGuard) Sync(ctx context.Context, _ []guard.Claim, now *sampler.Snapshot) (guard.View, error) {
+	err := g.set.Use(ctx, func() error {
+		if err := g.read(ctx); err != nil {
 			return err
 		}
-		if err := j.reap(ctx); err != nil {
+		if err := g.reap(ctx); err != nil {
 			return err
 		}
-		return j.board.publish(ctx, now)
+		return g.publisher.publish(ctx, now)
 	})
 
 	var view guard.View
-	for _, t := range j.tasks {
+	for _, t := range g.tasks {
 		// A program is often in both hashes.
 		same := func(l sampler.Lease) bool { return l.ID == t.lease.ID }
 		if len(t.lease.GPUs) == 0 || !t.alive() {
@@ -114,7 +114,7 @@ func (j *janitor) Sync(ctx context.Context, _ []guard.Claim, now *sampler.Snapsh
 		view.Leases = append(view.Leases, t.lease)
 		view.Watch = append(view.Watch, foreign.Watchable(t.process)...)
 	}
-	view.Events = j.news.Take(err == nil)
+	view.Events = g.news.Take(err == nil)
 	if err != nil {
 		return view, wrap(err)
 	}
@@ -123,71 +123,71 @@ func (j *janitor) Sync(ctx context.Context, _ []guard.Claim, now *sampler.Snapsh
 
 func wrap(err error) error { return fmt.Errorf("lazydl's keys in Redis: %w", err) }
 
-func (j *janitor) read(ctx context.Context) error {
-	pipe := j.client.Pipeline()
-	occupied := pipe.HGetAll(ctx, j.prefix+occupiedKey)
-	running := pipe.HGetAll(ctx, j.prefix+runningKey)
-	queue := pipe.LRange(ctx, j.prefix+queueKey, 0, -1)
+func (g *lazydlGuard) read(ctx context.Context) error {
+	pipe := g.client.Pipeline()
+	occupied := pipe.HGetAll(ctx, g.prefix+occupiedKey)
+	running := pipe.HGetAll(ctx, g.prefix+runningKey)
+	queue := pipe.LRange(ctx, g.prefix+queueKey, 0, -1)
 	commands, err := pipe.Exec(ctx)
 	if err != nil && !redis.HasErrorPrefix(err, "WRONGTYPE") {
 		return err
 	}
 	for _, command := range commands {
 		if err := command.Err(); redis.HasErrorPrefix(err, "WRONGTYPE") {
-			j.news.Trouble(foreign.Junk(fmt.Sprintf("lazydl's Redis key %s has the wrong type; it is left alone", command.Args()[1])))
+			g.news.Trouble(foreign.Junk(fmt.Sprintf("lazydl's Redis key %s has the wrong type; it is left alone", command.Args()[1])))
 		} else if err != nil {
 			return err
 		}
 	}
 
-	places := slices.Concat(hashPlaces(occupiedKey, occupied.Val()), hashPlaces(runningKey, running.Val()))
+	entries := slices.Concat(hashEntries(occupiedKey, occupied.Val()), hashEntries(runningKey, running.Val()))
 	for _, value := range queue.Val() {
-		places = append(places, place{key: queueKey, value: value})
+		entries = append(entries, rawEntry{key: queueKey, value: value})
 	}
-	j.absorb(places)
+	g.updateTasks(entries)
 	return nil
 }
 
-func hashPlaces(key string, hash map[string]string) (places []place) {
+func hashEntries(key string, hash map[string]string) (entries []rawEntry) {
 	for _, field := range slices.Sorted(maps.Keys(hash)) {
-		places = append(places, place{key, field, hash[field]})
+		entries = append(entries, rawEntry{key, field, hash[field]})
 	}
-	return places
+	return entries
 }
 
-// absorb keeps the tasks that it knows, so that a reused PID is someone else.
-func (j *janitor) absorb(places []place) {
-	known := map[place]task{}
-	for _, t := range j.tasks {
-		known[t.place] = t
+// updateTasks keeps the tasks that it knows, so that a reused PID is someone else.
+func (g *lazydlGuard) updateTasks(entries []rawEntry) {
+	known := map[rawEntry]task{}
+	for _, t := range g.tasks {
+		known[t.rawEntry] = t
 	}
-	j.tasks = nil
-	for _, p := range places {
+	g.tasks = nil
+	for _, p := range entries {
 		t, ok := known[p]
 		if !ok {
 			var err error
-			if t, err = j.newTask(p); err != nil {
-				j.news.Trouble(foreign.Junk(fmt.Sprintf("the entry %q in lazydl's %s is left alone: %v",
-					foreign.Text(cmp.Or(p.field, p.value)), j.prefix+p.key, err)))
+			if t, err = g.newTask(p); err != nil {
+				g.news.Trouble(foreign.Junk(fmt.Sprintf("the entry %q in lazydl's %s is left alone: %v",
+					foreign.Text(cmp.Or(p.field, p.value)), g.prefix+p.key, err)))
 				continue
 			}
 		}
-		j.tasks = append(j.tasks, t)
+		g.tasks = append(g.tasks, t)
 	}
 }
 
-func (j *janitor) newTask(p place) (task, error) {
+func (g *lazydlGuard) newTask(p rawEntry) (task, error) {
 	e, pid, err := parseEntry(p.value)
 	if err != nil {
 		return task{}, err
 	}
 	process, alive := foreign.Find(pid)
 	t := task{p, process, sampler.Lease{
-		ID: fmt.Sprint(pid, "@lazydl"), User: foreign.Owner(process), Host: j.host, PID: &pid, Since: time.Now(),
+		ID: fmt.Sprint(pid, "@lazydl"), User: foreign.Owner(process), Host: g.host, PID: &pid, Since: time.Now(),
 		Note: "lazydl task " + foreign.Text(cmp.Or(scalar(e.TaskID), p.field)), Foreign: true,
 	}}
 	if p.key == queueKey {
-		return t, nil // it only wishes for GPUs
+		return t, nil // it is still waiting for GPUs
 	}
 	if t.lease.GPUs, err = e.gpus(); !alive {
 		err = nil // the PID is all it takes to remove it
@@ -195,23 +195,23 @@ func (j *janitor) newTask(p place) (task, error) {
 	return t, err
 }
 
-func (j *janitor) reap(ctx context.Context) error {
-	for _, t := range j.tasks {
+func (g *lazydlGuard) reap(ctx context.Context) error {
+	for _, t := range g.tasks {
 		if t.alive() {
 			continue
 		}
 		var removed int64
 		var err error
-		if key := j.prefix + t.key; t.key == queueKey {
-			removed, err = j.client.LRem(ctx, key, 1, t.value).Result()
+		if key := g.prefix + t.key; t.key == queueKey {
+			removed, err = g.client.LRem(ctx, key, 1, t.value).Result()
 		} else {
-			removed, err = j.client.Eval(ctx, removeScript, []string{key}, t.field, t.value).Int64()
+			removed, err = g.client.Eval(ctx, removeScript, []string{key}, t.field, t.value).Int64()
 		}
 		if err != nil {
 			return err
 		}
 		if removed > 0 {
-			j.news.Add(foreign.Reaped(t.lease, fmt.Sprintf("removed %s from %s: PID %d is gone", t.lease.Note, j.prefix+t.key, t.process.PID)))
+			g.news.Add(foreign.Reaped(t.lease, fmt.Sprintf("removed %s from %s: PID %d is gone", t.lease.Note, g.prefix+t.key, t.process.PID)))
 		}
 	}
 	return nil

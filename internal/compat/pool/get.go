@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// lookEvery is how often a waiter looks for killed waiters and at its own record.
-	lookEvery = time.Second
-	// undoLimit bounds the tidying up after an interruption.
-	undoLimit = 3 * time.Second
+	// checkInterval is how often a waiter looks for killed waiters and at its own record.
+	checkInterval = time.Second
+	// undoTimeout bounds the cleanup after an interruption.
+	undoTimeout = 3 * time.Second
 )
 
 // A request is one --get. Its token makes each of its steps safe to repeat.
@@ -68,40 +68,40 @@ func (r request) obtain(ctx context.Context) (string, error) {
 	}
 }
 
-// take returns the request's GPU. If there is none to have, it enrols as a waiter.
+// take returns the request's GPU. If there is none to have, it becomes a waiter.
 func (r request) take(s *state, c *change) string {
 	if gpu := r.taken(s); gpu != "" {
 		return gpu
 	}
 	for _, gpu := range slices.Backward(slices.Concat(s.idle, s.waiters[r.token].given)) {
 		if s.isManaged(gpu) {
-			c.take(gpu, mark{Request: r.token, Holder: r.holder})
+			c.take(gpu, holderInfo{Request: r.token, Holder: r.holder})
 			c.log("GPU %s acquired by PID %d.", gpu, r.holder.PID)
-			c.dismiss(r.token)
+			c.removeWaiter(r.token)
 			return gpu
 		}
 	}
-	r.enrol(s, c)
+	r.addWaiter(s, c)
 	return ""
 }
 
 func (r request) taken(s *state) string {
 	for _, gpu := range s.active() {
-		if s.entries[gpu].mark.Request == r.token {
+		if s.entries[gpu].info.Request == r.token {
 			return gpu
 		}
 	}
 	return ""
 }
 
-func (r request) enrol(s *state, c *change) {
-	w, enrolled := s.waiters[r.token]
-	if !enrolled {
+func (r request) addWaiter(s *state, c *change) {
+	w, known := s.waiters[r.token]
+	if !known {
 		record, _ := json.Marshal(waiter{Version: version, Process: r.self}) // cannot fail
 		c.do("HSET", c.waiting(), r.token, string(record))
 	}
 	if len(w.given) > 0 && !slices.ContainsFunc(w.given, s.isManaged) {
-		c.do("DEL", c.given(r.token)) // junk from the idle list
+		c.do("DEL", c.given(r.token)) // invalid items from the idle list
 	}
 }
 
@@ -117,19 +117,19 @@ func (r request) wait(ctx context.Context) error {
 	popped := make(chan error, 1)
 	go func() { popped <- blocked.BRPopLPush(ctx, r.store.idle(), r.store.given(r.token), 0).Err() }()
 
-	look := time.NewTicker(lookEvery)
-	defer look.Stop()
+	ticker := time.NewTicker(checkInterval)
+	defer ticker.Stop()
 	for {
 		select {
 		case err := <-popped:
 			return err
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-look.C:
+		case <-ticker.C:
 		}
 		// The pop's reply may have been lost, and this request's record too.
 		given, err := r.run(ctx, func(s *state, c *change) string {
-			r.enrol(s, c)
+			r.addWaiter(s, c)
 			return ids(s.waiters[r.token].given)
 		})
 		if given != "" || err != nil {
@@ -140,19 +140,19 @@ func (r request) wait(ctx context.Context) error {
 
 // undo gives back whatever the request got. It leaves the waiter's record,
 // because Redis may yet serve the pop if it has not noticed its closed
-// connection. That record, and all else if this fails, is swept once this
+// connection. That record, and all else if this fails, is removed once this
 // process has gone.
 func (r request) undo(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoLimit)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
 	defer cancel()
 	_, _ = r.run(ctx, func(s *state, c *change) string {
 		if gpu := r.taken(s); gpu != "" {
-			c.giveBack(gpu)
+			c.makeIdle(gpu)
 			c.log("GPU %s released by PID %d.", gpu, r.holder.PID)
 		}
 		for _, gpu := range slices.Clone(s.waiters[r.token].given) {
 			if s.isManaged(gpu) {
-				c.giveBack(gpu)
+				c.makeIdle(gpu)
 			}
 		}
 		return ""

@@ -17,10 +17,10 @@ import (
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
-// scriptGrace is how long a GPU that the script took must be empty after its
+// scriptHolderTimeout is how long a GPU that the script took must be empty after its
 // holder's death. The script often records a subshell, which is dead long
 // before the real holder has started its program.
-const scriptGrace = time.Minute
+const scriptHolderTimeout = time.Minute
 
 type poolGuard struct {
 	store         store
@@ -30,15 +30,15 @@ type poolGuard struct {
 	// state is the pool as last seen.
 	state *state
 	// empty says since when the GPUs of the script's dead holders have been vacant.
-	empty map[holding]time.Time
-	// failed makes the next Sync write, because reading alone would take a
-	// read-only server for a recovered one.
+	empty map[entryKey]time.Time
+	// failed makes the next Sync write, because a read cannot tell a
+	// read-only server from one that has recovered.
 	failed bool
 	news   foreign.News
 }
 
-// A holding tells one of the script's entries from the next on its GPU.
-type holding struct{ gpu, pid, time string }
+// An entryKey identifies one of the script's entries.
+type entryKey struct{ gpu, pid, time string }
 
 // NewGuard returns the guard by which the watcher with this id takes GPUs from
 // the pool. prefix may contain {host}. Closing the guard closes client.
@@ -54,7 +54,7 @@ func (g *poolGuard) update(ctx context.Context, decide func(*state, *change)) er
 	err := g.set.Use(ctx, func() error {
 		return g.store.update(ctx, func(s *state, c *change) {
 			if last = s; s.broken == nil {
-				c.sweep()
+				c.removeDeadWaiters()
 				decide(s, c)
 			}
 		})
@@ -82,8 +82,8 @@ func (g *poolGuard) Claim(ctx context.Context, claim guard.Claim) error {
 		}
 		for _, index := range claim.GPUs {
 			if gpu := strconv.Itoa(index); s.isManaged(gpu) {
-				leases := slices.DeleteFunc(s.leases(gpu), func(l leased) bool { return l.Watcher == g.watcher && l.Claim.ID == claim.ID })
-				c.lease(gpu, append(leases, leased{g.watcher, claim}))
+				leases := slices.DeleteFunc(s.leases(gpu), func(l watcherLease) bool { return l.Watcher == g.watcher && l.Claim.ID == claim.ID })
+				c.lease(gpu, append(leases, watcherLease{g.watcher, claim}))
 			}
 		}
 	})
@@ -101,9 +101,9 @@ func (g *poolGuard) refusal(s *state, index int, claim guard.Claim) error {
 
 func (g *poolGuard) Sync(ctx context.Context, own []guard.Claim, now *sampler.Snapshot) (guard.View, error) {
 	var reaped []event.Event
-	var empty map[holding]time.Time
+	var empty map[entryKey]time.Time
 	err := g.update(ctx, func(s *state, c *change) {
-		reaped, empty = nil, map[holding]time.Time{}
+		reaped, empty = nil, map[entryKey]time.Time{}
 		for _, index := range s.indices() {
 			reaped = append(reaped, g.reap(c, index, now, empty)...)
 			g.reconcile(c, index, own)
@@ -131,17 +131,17 @@ func (g *poolGuard) reconcile(c *change, index int, own []guard.Claim) {
 	if len(have) == 0 && !c.state.isIdle(gpu) {
 		return
 	}
-	want := slices.DeleteFunc(slices.Clone(have), func(l leased) bool { return l.Watcher == g.watcher })
+	want := slices.DeleteFunc(slices.Clone(have), func(l watcherLease) bool { return l.Watcher == g.watcher })
 	for _, claim := range own {
 		if slices.Contains(claim.GPUs, index) {
-			want = append(want, leased{g.watcher, claim})
+			want = append(want, watcherLease{g.watcher, claim})
 		}
 	}
 	c.lease(gpu, want)
 }
 
 // reap frees a GPU of its dead holders. It notes in empty what must wait longer.
-func (g *poolGuard) reap(c *change, index int, now *sampler.Snapshot, empty map[holding]time.Time) (reaped []event.Event) {
+func (g *poolGuard) reap(c *change, index int, now *sampler.Snapshot, empty map[entryKey]time.Time) (reaped []event.Event) {
 	gpu, card := strconv.Itoa(index), foreign.GPU(now, index)
 	for _, h := range g.holders(c.state, index) {
 		e := c.state.entries[gpu]
@@ -150,12 +150,12 @@ func (g *poolGuard) reap(c *change, index int, now *sampler.Snapshot, empty map[
 			if !foreign.Abandoned(h.keepers, card) {
 				continue
 			}
-			c.lease(gpu, slices.DeleteFunc(c.state.leases(gpu), func(l leased) bool { return l.Watcher == h.watcher && l.Claim.ID == h.claim }))
+			c.lease(gpu, slices.DeleteFunc(c.state.leases(gpu), func(l watcherLease) bool { return l.Watcher == h.watcher && l.Claim.ID == h.claim }))
 		case !h.dead || !foreign.Vacant(card):
 			continue
 		default:
-			if key := (holding{gpu, e.pid, e.time}); e.mark.Request == "" {
-				if empty[key] = cmp.Or(g.empty[key], now.Time); now.Time.Sub(empty[key]) < scriptGrace {
+			if key := (entryKey{gpu, e.pid, e.time}); e.info.Request == "" {
+				if empty[key] = cmp.Or(g.empty[key], now.Time); now.Time.Sub(empty[key]) < scriptHolderTimeout {
 					continue
 				}
 			}

@@ -42,7 +42,7 @@ func (g *poolGuard) holders(s *state, index int) (holders []holder) {
 		ID: "gpu" + gpu + "@pool", Host: g.host, GPUs: []int{index}, Note: "taken from the pool " + string(g.store.keys), Foreign: true,
 	}}
 	h.Since, _ = time.ParseInLocation(timeLayout, e.time, time.Local) // zero if unknown
-	if id, named, alive := e.holder(); named && !s.promised(gpu) {
+	if id, named, alive := e.holder(); named && !s.isGivenToWaiter(gpu) {
 		h.PID, h.User, h.keepers, h.dead = &id.PID, foreign.Owner(id), []proc.ID{id}, !alive
 	}
 	return []holder{h}
@@ -59,19 +59,19 @@ func (s *state) indices() (indices []int) {
 	return slices.Compact(indices)
 }
 
-// leases returns a copy of the watchers' leases on a GPU. The entry of an idle
-// or promised GPU is one that the script has left behind.
-func (s *state) leases(gpu string) []leased {
-	if s.isIdle(gpu) || s.promised(gpu) {
+// leases returns a copy of the watchers' leases on a GPU. The entry of a GPU
+// that is idle or given to a waiter is one that the script has left behind.
+func (s *state) leases(gpu string) []watcherLease {
+	if s.isIdle(gpu) || s.isGivenToWaiter(gpu) {
 		return nil
 	}
-	return slices.Clone(s.entries[gpu].mark.Leases)
+	return slices.Clone(s.entries[gpu].info.Leases)
 }
 
 // lease makes these the leases on a GPU that is idle or has only leases. From
 // one lease to the next it never passes through the idle list.
-func (c *change) lease(gpu string, leases []leased) {
-	slices.SortFunc(leases, func(a, b leased) int {
+func (c *change) lease(gpu string, leases []watcherLease) {
+	slices.SortFunc(leases, func(a, b watcherLease) int {
 		return cmp.Or(cmp.Compare(a.Watcher, b.Watcher), cmp.Compare(a.Claim.ID, b.Claim.ID))
 	})
 	before := c.state.leases(gpu)
@@ -80,10 +80,10 @@ func (c *change) lease(gpu string, leases []leased) {
 	switch {
 	case len(before)+len(leases) == 0, bytes.Equal(have, want):
 	case len(leases) == 0:
-		c.giveBack(gpu)
+		c.makeIdle(gpu)
 		c.log("GPU %s released by gpuwatch.", gpu)
 	default:
-		c.take(gpu, mark{Leases: leases})
+		c.take(gpu, holderInfo{Leases: leases})
 		if len(before) == 0 {
 			c.log("GPU %s acquired by gpuwatch.", gpu)
 		}

@@ -1,5 +1,5 @@
 // Package pool is the GPU pool that the script GPU.py keeps in Redis: the
-// script's commands, with its very words, and a guard by which a watcher takes
+// script's commands, with the same output, and a guard by which a watcher takes
 // part. Both work beside unmodified copies of the script.
 package pool
 
@@ -47,11 +47,11 @@ func (p *Pool) Close() error { return p.store.client.Close() }
 // Ping reports whether Redis can be used.
 func (p *Pool) Ping(ctx context.Context) error { return p.store.client.Ping(ctx).Err() }
 
-// run is store.update for a pool that must be sound, after a sweep.
+// run is store.update for a pool that must not be broken. It first removes the dead waiters.
 func (p *Pool) run(ctx context.Context, decide func(*state, *change) string) (out string, err error) {
 	err = p.store.update(ctx, func(s *state, c *change) {
 		if c.err = s.broken; c.err == nil {
-			c.sweep()
+			c.removeDeadWaiters()
 			out = decide(s, c)
 		}
 	})
@@ -86,9 +86,9 @@ func (p *Pool) Manage(ctx context.Context, indices []int, total int, force bool)
 // Delete removes every key of the pool.
 func (p *Pool) Delete(ctx context.Context) (string, error) {
 	// The script may have left the entries of GPUs that it once managed.
-	const mostGPUs = 64
+	const maxGPUs = 64
 	return "All Redis objects related to GPU management were deleted.", p.store.update(ctx, func(_ *state, c *change) {
-		c.clear(mostGPUs)
+		c.clear(maxGPUs)
 		c.do("DEL", c.events(), c.host())
 	})
 }
@@ -97,7 +97,7 @@ func (p *Pool) Delete(ctx context.Context) (string, error) {
 // n. A living waiter stays, to be served by the next pool.
 func (c *change) clear(n int) {
 	if c.state.broken == nil {
-		c.sweep()
+		c.removeDeadWaiters()
 	} else if len(c.state.waiters) == 0 {
 		c.do("DEL", c.waiting())
 	}
@@ -116,21 +116,21 @@ func (c *change) clear(n int) {
 // Release makes a GPU idle, whoever holds it.
 func (p *Pool) Release(ctx context.Context, index int, caller proc.ID) (string, error) {
 	gpu := strconv.Itoa(index)
-	var meant entry
+	var firstSeen entry
 	return p.run(ctx, func(s *state, c *change) string {
 		e := s.entries[gpu]
 		switch {
 		case !s.isManaged(gpu):
 			return fmt.Sprintf("GPU %s is not managed.", gpu)
 		// On a second try another holder means that it was released meanwhile, and taken again.
-		case s.isIdle(gpu), s.promised(gpu), meant.time != "" && !meant.same(e):
+		case s.isIdle(gpu), s.isGivenToWaiter(gpu), firstSeen.time != "" && !firstSeen.same(e):
 			return fmt.Sprintf("GPU %s is already idle.", gpu)
-		case slices.ContainsFunc(s.leases(gpu), leased.kept):
+		case slices.ContainsFunc(s.leases(gpu), watcherLease.hasLivingProcess):
 			c.err = fmt.Errorf("GPU %s is %w; end that with `gpuwatch release` or `gpuwatch cancel`", gpu, ErrLeased)
 			return ""
 		}
-		meant, c.err = e, e.newer(gpu)
-		c.giveBack(gpu)
+		firstSeen, c.err = e, e.newer(gpu)
+		c.makeIdle(gpu)
 		c.log("GPU %s released by PID %d.", gpu, caller.PID)
 		return fmt.Sprintf("GPU %s released.", gpu)
 	})
@@ -139,14 +139,16 @@ func (p *Pool) Release(ctx context.Context, index int, caller proc.ID) (string, 
 // ErrLeased means that a GPU is a watcher's, and not the caller's to release.
 var ErrLeased = errors.New("held by a lease")
 
-// kept reports whether any process that keeps the lease may still run.
-func (l leased) kept() bool { return slices.ContainsFunc(l.Claim.Keepers, proc.ID.Alive) }
+// hasLivingProcess reports whether any process that keeps the lease may still run.
+func (l watcherLease) hasLivingProcess() bool {
+	return slices.ContainsFunc(l.Claim.Keepers, proc.ID.Alive)
+}
 
 // Purge releases the GPUs of processes that no longer exist. It prints nothing.
 func (p *Pool) Purge(ctx context.Context) (string, error) {
 	return p.run(ctx, func(s *state, c *change) string {
 		for _, gpu := range s.active() {
-			if id, named, alive := s.entries[gpu].holder(); named && !alive && !s.promised(gpu) {
+			if id, named, alive := s.entries[gpu].holder(); named && !alive && !s.isGivenToWaiter(gpu) {
 				c.purge(gpu, id.PID)
 			}
 		}
@@ -155,7 +157,7 @@ func (p *Pool) Purge(ctx context.Context) (string, error) {
 }
 
 func (c *change) purge(gpu string, pid int) {
-	c.giveBack(gpu)
+	c.makeIdle(gpu)
 	c.log("GPU %s acquired by process with PID %d, was released by redis purge as the process with given PID does no longer exist.", gpu, pid)
 }
 
@@ -197,7 +199,7 @@ func (p *Pool) Active(ctx context.Context) (string, error) {
 	})
 }
 
-// Info sums the pool up, for a host with total GPUs.
+// Info returns a summary of the pool, for a host with total GPUs.
 func (p *Pool) Info(ctx context.Context, total int) (string, error) {
 	return p.run(ctx, func(s *state, _ *change) string {
 		if len(s.managed) == 0 {
@@ -211,7 +213,7 @@ func (p *Pool) Info(ctx context.Context, total int) (string, error) {
 func (p *Pool) Log(ctx context.Context) (string, error) {
 	events, err := p.store.client.LRange(ctx, p.store.events(), 0, -1).Result()
 	if redis.HasErrorPrefix(err, "WRONGTYPE") {
-		err = nil // junk is no event, and the next one replaces it
+		err = nil // the key holds no events, and the next event replaces it
 	}
 	slices.Reverse(events)
 	for i, event := range events {

@@ -14,8 +14,8 @@ import (
 
 const (
 	version = 1
-	// markField is the field that gpuwatch adds to a holder's hash.
-	markField = "GPUWATCH"
+	// infoField is the field that gpuwatch adds to a holder's hash.
+	infoField = "GPUWATCH"
 	// timeLayout is the script's, in local time.
 	timeLayout = "2006-01-02 15:04:05"
 )
@@ -35,22 +35,22 @@ type state struct {
 // An entry is the hash that names a GPU's holder. It is zero if there is none.
 type entry struct {
 	pid, time string
-	mark      mark
-	// rawMark is the mark as stored.
-	rawMark string
+	info      holderInfo
+	// rawInfo is info as stored.
+	rawInfo string
 }
 
-// A mark is what gpuwatch knows of a holder beyond what the script records.
+// A holderInfo is what gpuwatch knows of a holder beyond what the script records.
 // It is that of a --get, with Request and Holder, or that of watchers, with Leases.
-type mark struct {
-	Version int      `json:"version"`
-	Request string   `json:"request,omitempty"`
-	Holder  proc.ID  `json:"holder,omitzero"`
-	Leases  []leased `json:"leases,omitempty"`
+type holderInfo struct {
+	Version int            `json:"version"`
+	Request string         `json:"request,omitempty"`
+	Holder  proc.ID        `json:"holder,omitzero"`
+	Leases  []watcherLease `json:"leases,omitempty"`
 }
 
-// A leased is a watcher's lease on one GPU of the pool.
-type leased struct {
+// A watcherLease is a watcher's lease on one GPU of the pool.
+type watcherLease struct {
 	Watcher string      `json:"watcher"`
 	Claim   guard.Claim `json:"claim"`
 }
@@ -78,7 +78,7 @@ func parseState(rows [][]string) *state {
 			s.entries[name] = parseEntry(values[0], values[1], values[2])
 		case "waiter":
 			var w waiter
-			_ = json.Unmarshal([]byte(values[0]), &w) // junk names no living process, and is swept
+			_ = json.Unmarshal([]byte(values[0]), &w) // an invalid record names no living process, so it is removed
 			w.given = values[1:]
 			s.waiters[name] = w
 		case "broken":
@@ -88,23 +88,23 @@ func parseState(rows [][]string) *state {
 	return s
 }
 
-// parseEntry ignores a mark that the script has left behind while naming a
+// parseEntry ignores a holderInfo that the script has left behind while naming a
 // holder of its own.
-func parseEntry(pid, time, rawMark string) entry {
-	e := entry{pid: pid, time: time, rawMark: rawMark}
-	err := json.Unmarshal([]byte(rawMark), &e.mark)
+func parseEntry(pid, time, rawInfo string) entry {
+	e := entry{pid: pid, time: time, rawInfo: rawInfo}
+	err := json.Unmarshal([]byte(rawInfo), &e.info)
 	switch {
-	case e.mark.Version > version:
-		e.mark = mark{Version: e.mark.Version}
-	case err != nil, pid != e.mark.pid():
-		e.mark = mark{}
+	case e.info.Version > version:
+		e.info = holderInfo{Version: e.info.Version}
+	case err != nil, pid != e.info.pid():
+		e.info = holderInfo{}
 	}
 	return e
 }
 
-// pid is the PID field that goes with the mark. A watcher's entry has none, so
+// pid is the PID field that goes with m. A watcher's entry has none, so
 // that the script's purge leaves it alone.
-func (m mark) pid() string {
+func (m holderInfo) pid() string {
 	if m.Request == "" {
 		return ""
 	}
@@ -113,11 +113,11 @@ func (m mark) pid() string {
 
 // newer returns an error for an entry that a later gpuwatch wrote.
 func (e entry) newer(gpu string) error {
-	if e.mark.Version <= version {
+	if e.info.Version <= version {
 		return nil
 	}
 	return fmt.Errorf("the pool's entry for GPU %s has format version %d, and this gpuwatch reads only %d; upgrade it",
-		foreign.Text(gpu), e.mark.Version, version)
+		foreign.Text(gpu), e.info.Version, version)
 }
 
 // holder returns the process that an entry names, if it names one. Of the
@@ -125,10 +125,10 @@ func (e entry) newer(gpu string) error {
 func (e entry) holder() (id proc.ID, named, alive bool) {
 	pid, err := strconv.Atoi(e.pid)
 	switch {
-	case err != nil || pid <= 0 || e.mark.Version > version:
+	case err != nil || pid <= 0 || e.info.Version > version:
 		return id, false, false
-	case e.mark.Request != "":
-		return e.mark.Holder, true, e.mark.Holder.Alive()
+	case e.info.Request != "":
+		return e.info.Holder, true, e.info.Holder.Alive()
 	}
 	id, alive = foreign.Find(pid)
 	return id, true, alive
@@ -151,8 +151,8 @@ func ids(gpus []string) string {
 	return strings.Join(shown, ",")
 }
 
-// promised reports whether a waiter has been given the GPU, and is about to name its holder.
-func (s *state) promised(gpu string) bool {
+// isGivenToWaiter reports whether a waiter has been given the GPU, and is about to name its holder.
+func (s *state) isGivenToWaiter(gpu string) bool {
 	for _, w := range s.waiters {
 		if slices.Contains(w.given, gpu) {
 			return true
@@ -162,5 +162,5 @@ func (s *state) promised(gpu string) bool {
 }
 
 func (e entry) same(other entry) bool {
-	return e.pid == other.pid && e.time == other.time && e.rawMark == other.rawMark
+	return e.pid == other.pid && e.time == other.time && e.rawInfo == other.rawInfo
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// keepEvents is how many of the newest events stay in the log.
-const keepEvents = 10000
+// maxEvents is how many of the newest events stay in the log.
+const maxEvents = 10000
 
 // stateScript reads the pool with the prefix ARGV[1]. If that gives the digest
 // ARGV[2], it runs the commands in ARGV[3] and returns nothing; otherwise it
@@ -75,8 +75,8 @@ func newStore(client redis.UniversalClient, prefix string) store {
 	return store{keys(prefix), client, redis.NewScript(stateScript)}
 }
 
-// update has decide make a change for the current state, and applies it if the
-// state is still that. Otherwise decide is called again.
+// update calls decide with the current state, and applies its change if the
+// state is still the same. Otherwise decide is called again.
 func (st store) update(ctx context.Context, decide func(*state, *change)) error {
 	var digest string
 	var commands []byte
@@ -112,26 +112,26 @@ func (c *change) do(command ...string) { c.commands = append(c.commands, command
 
 func (c *change) log(format string, args ...any) {
 	c.do("LPUSH", c.events(), c.time+": "+fmt.Sprintf(format, args...))
-	c.do("LTRIM", c.events(), "0", strconv.Itoa(keepEvents-1))
+	c.do("LTRIM", c.events(), "0", strconv.Itoa(maxEvents-1))
 }
 
 // take removes a GPU from the idle list, where the script's double release may
 // have put it twice, and names its holder.
-func (c *change) take(gpu string, m mark) {
+func (c *change) take(gpu string, m holderInfo) {
 	m.Version = version
 	raw, err := json.Marshal(m)
 	c.err = errors.Join(c.err, err)
-	e := entry{pid: m.pid(), time: c.time, mark: m, rawMark: string(raw)}
+	e := entry{pid: m.pid(), time: c.time, info: m, rawInfo: string(raw)}
 	c.remove(gpu)
-	c.do("HSET", c.entry(gpu), "TIME", e.time, markField, e.rawMark)
+	c.do("HSET", c.entry(gpu), "TIME", e.time, infoField, e.rawInfo)
 	if e.pid != "" {
 		c.do("HSET", c.entry(gpu), "PID", e.pid)
 	}
 	c.state.entries[gpu] = e
 }
 
-// giveBack makes a GPU idle.
-func (c *change) giveBack(gpu string) {
+// makeIdle takes a GPU from its holder, and puts it on the idle list.
+func (c *change) makeIdle(gpu string) {
 	c.remove(gpu)
 	c.do("LPUSH", c.idle(), gpu)
 	c.state.idle = append([]string{gpu}, c.state.idle...)
@@ -155,8 +155,8 @@ func (c *change) remove(gpu string) {
 	}
 }
 
-// dismiss forgets a waiter, and gives back what it was given.
-func (c *change) dismiss(token string) {
+// removeWaiter forgets a waiter, and gives back what it was given.
+func (c *change) removeWaiter(token string) {
 	w, ok := c.state.waiters[token]
 	if !ok {
 		return
@@ -166,16 +166,16 @@ func (c *change) dismiss(token string) {
 	c.do("DEL", c.given(token))
 	for _, gpu := range w.given {
 		if c.state.isManaged(gpu) {
-			c.giveBack(gpu)
+			c.makeIdle(gpu)
 		}
 	}
 }
 
-// sweep dismisses the waiters that were killed.
-func (c *change) sweep() {
+// removeDeadWaiters removes the waiters that were killed.
+func (c *change) removeDeadWaiters() {
 	for token, w := range c.state.waiters {
 		if w.Version <= version && !w.Process.Alive() {
-			c.dismiss(token)
+			c.removeWaiter(token)
 		}
 	}
 }

@@ -117,7 +117,7 @@ func watch(src sampler.Source, o Options, exited <-chan struct{}, points chan<- 
 	ticker := time.NewTicker(o.Every)
 	defer ticker.Stop()
 	// The source has these figures too, but only while there is a driver.
-	load := warmMeter()
+	load := startMeter()
 	for warned := false; ; {
 		var next point
 		next.cpu, next.ram = load.Read()
@@ -143,8 +143,8 @@ func watch(src sampler.Source, o Options, exited <-chan struct{}, points chan<- 
 	}
 }
 
-// warmMeter returns a meter that has a CPU figure, so that no series begins with null.
-func warmMeter() *load.Meter {
+// startMeter returns a meter that has a CPU figure, so that no series begins with null.
+func startMeter() *load.Meter {
 	var load load.Meter
 	for range 20 {
 		cpu, _ := load.Read()

@@ -53,16 +53,16 @@ func run(t *testing.T, cmd *exec.Cmd, src sampler.Source, o Options) (saved save
 	return saved
 }
 
-// A tripwire calls a function whenever it sees a process on the first GPU.
-type tripwire struct {
+// A hookedSource calls a function whenever it sees a process on the first GPU.
+type hookedSource struct {
 	sampler.Source
-	trip func()
+	hook func()
 }
 
-func (w tripwire) Sample(ctx context.Context) (*sampler.Snapshot, error) {
+func (w hookedSource) Sample(ctx context.Context) (*sampler.Snapshot, error) {
 	s, err := w.Source.Sample(ctx)
 	if err == nil && len(s.GPUs[0].Processes) > 0 && s.GPUs[0].MemoryUsed != sampler.Known(0) {
-		w.trip()
+		w.hook()
 	}
 	return s, err
 }
@@ -71,7 +71,7 @@ func TestRecordsBesideTheCommand(t *testing.T) {
 	d, src, o := setUp(t)
 	cmd := exec.Command("sh", "-c", d.Occupy(2048, 90)+"; read line; exit 7")
 	stdin, _ := cmd.StdinPipe()
-	s := run(t, cmd, tripwire{src, func() { _ = stdin.Close() }}, o).System
+	s := run(t, cmd, hookedSource{src, func() { _ = stdin.Close() }}, o).System
 	if s.GPU.Name == "" || s.GPU.Total != 81559 || slices.Max(s.GPU.Used) != 2048 || len(s.GPU.Used) != len(s.CPU) || cmd.ProcessState.ExitCode() != 7 {
 		t.Errorf("got %+v and %v", s.GPU, cmd.ProcessState)
 	}
@@ -82,7 +82,7 @@ func TestSignalIsPassedOnAndTheProfileSaved(t *testing.T) {
 	cmd := exec.Command("sh", "-c", d.Occupy(2048, 90)+"; read line")
 	_, _ = cmd.StdinPipe()
 	sent := false
-	run(t, cmd, tripwire{src, func() {
+	run(t, cmd, hookedSource{src, func() {
 		if !sent {
 			sent = syscall.Kill(os.Getpid(), syscall.SIGTERM) == nil
 		}

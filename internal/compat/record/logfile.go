@@ -55,7 +55,7 @@ func (l *logFile) write(line []byte) error {
 	if err := os.MkdirAll(filepath.Dir(l.path), 0o777); err != nil {
 		return err
 	}
-	if torn(l.path) {
+	if endsMidLine(l.path) {
 		line = append([]byte{'\n'}, line...)
 	}
 	file, err := os.OpenFile(l.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
@@ -66,8 +66,8 @@ func (l *logFile) write(line []byte) error {
 	return errors.Join(err, file.Close())
 }
 
-// torn reports whether a file stops in the middle of a line, as after a crash.
-func torn(path string) bool {
+// endsMidLine reports whether a file stops in the middle of a line, as after a crash.
+func endsMidLine(path string) bool {
 	info, err := os.Stat(path)
 	if err != nil || !info.Mode().IsRegular() {
 		return false

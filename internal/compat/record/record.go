@@ -51,7 +51,7 @@ func (o *Options) check() error {
 }
 
 // Run records until its duration is over or ctx ends. It fails only if the
-// first record does: a log should outlast a driver's hiccup or a full disk.
+// first record does: a log should go on after a short driver failure or a full disk.
 func Run(ctx context.Context, src sampler.Source, o Options) error {
 	if err := o.check(); err != nil {
 		return err

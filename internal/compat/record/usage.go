@@ -12,7 +12,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
-// A usage is what gpustat tells of a process and a snapshot does not.
+// A usage is what gpustat shows of a process and a snapshot does not.
 type usage struct {
 	arguments     []string
 	cpuPercent    float64
@@ -27,8 +27,8 @@ type usageMeter struct {
 	last map[proc.ID]usage
 }
 
-// firstLook is how long a process is watched that has no earlier record, as in gpustat.
-const firstLook = 100 * time.Millisecond
+// firstInterval is how long a process is watched that has no earlier record, as in gpustat.
+const firstInterval = 100 * time.Millisecond
 
 // measure returns, by PID, the usage of the processes that can be seen.
 func (m *usageMeter) measure(gpus []sampler.GPU) map[int]usage {
@@ -39,7 +39,7 @@ func (m *usageMeter) measure(gpus []sampler.GPU) map[int]usage {
 			if last, ok := m.last[id]; ok {
 				before[id] = last
 			} else if first, ok := readUsage(id); ok {
-				before[id], pause = first, firstLook
+				before[id], pause = first, firstInterval
 			}
 		}
 	}

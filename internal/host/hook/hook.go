@@ -18,15 +18,15 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/text/units"
 )
 
-// Run runs a command in dir, and kills its process group after limit. The event
+// Run runs a command in dir, and kills its process group after timeout. The event
 // reaches it as JSON on stdin and as GPUWATCH_* variables, never as part of the
 // command. Its output goes where the watcher's errors go.
-func Run(ctx context.Context, command []string, dir string, limit time.Duration, e event.Event) error {
+func Run(ctx context.Context, command []string, dir string, timeout time.Duration, e event.Event) error {
 	input, err := json.Marshal(e)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Dir = dir
@@ -37,7 +37,7 @@ func Run(ctx context.Context, command []string, dir string, limit time.Duration,
 	cmd.WaitDelay = time.Second
 	err = cmd.Run()
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return fmt.Errorf("killed after %s; raise its timeout if it needs longer", units.FormatDuration(limit))
+		return fmt.Errorf("killed after %s; raise its timeout if it needs longer", units.FormatDuration(timeout))
 	}
 	return err
 }

@@ -1,5 +1,5 @@
 // Package proc knows processes: who they are, whether they live, when they
-// exit, and how to signal one without hitting its successor.
+// exit, and how to signal one without hitting a later process with the same PID.
 package proc
 
 import (
@@ -21,7 +21,7 @@ var (
 	ErrHidden = errors.New("the process is hidden")
 )
 
-// An ID names one process for good, where a PID is soon used again.
+// An ID identifies one process forever, while a PID is soon used again.
 type ID struct {
 	Boot      string `json:"boot"`
 	Namespace string `json:"namespace"`
@@ -81,7 +81,7 @@ func (id ID) Alive() bool {
 	return now == id
 }
 
-// Signal sends sig to this very process, or returns ErrGone.
+// Signal sends sig to exactly this process, or returns ErrGone.
 func (id ID) Signal(sig syscall.Signal) error {
 	fd, err := id.open()
 	switch {
@@ -103,7 +103,7 @@ func (id ID) Signal(sig syscall.Signal) error {
 var errNoPidfd = errors.New("this kernel has no pidfd")
 
 // open returns a pidfd. It checks who has the PID after opening it, so the
-// descriptor cannot be a successor's. errNoPidfd implies that the check passed.
+// descriptor cannot belong to a later process. errNoPidfd implies that the check passed.
 func (id ID) open() (int, error) {
 	if id.Boot != here().Boot {
 		return -1, ErrGone

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A Peer is the process at the other end of a Unix socket, on the kernel's word.
+// A Peer is the process at the other end of a Unix socket, as the kernel reports it.
 type Peer struct {
 	// PID is zero for a process outside this PID namespace.
 	PID, UID, GID int

@@ -39,9 +39,9 @@ func TestWaitEndsWithTheProcessAndAZombieIsDead(t *testing.T) {
 	if err := child.Wait(moment); !errors.Is(err, context.DeadlineExceeded) || !child.Alive() {
 		t.Fatalf("while it runs, Wait gave %v", err)
 	}
-	patience, cancel := context.WithTimeout(t.Context(), testkit.Patience)
+	deadline, cancel := context.WithTimeout(t.Context(), testkit.Patience)
 	defer cancel()
-	if err := errors.Join(child.Signal(syscall.SIGTERM), child.Wait(patience)); err != nil {
+	if err := errors.Join(child.Signal(syscall.SIGTERM), child.Wait(deadline)); err != nil {
 		t.Fatal(err)
 	}
 	if err := child.Signal(0); child.Alive() || !errors.Is(err, proc.ErrGone) {

@@ -157,7 +157,7 @@ func Caller() (ID, error) {
 }
 
 // subshell tells a shell's copy of itself from a forked worker or daemon,
-// which is a caller in its own right.
+// which counts as a caller.
 func subshell(stat Stat) bool {
 	exe, err := os.Readlink(path(stat.PID, "exe"))
 	exe = strings.TrimRight(strings.TrimSuffix(exe, " (deleted)"), "0123456789.-")

@@ -9,11 +9,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// pollEvery is the pace of Wait where there is no pidfd.
-const pollEvery = 100 * time.Millisecond
+// pollInterval is how often Wait checks where there is no pidfd.
+const pollInterval = 100 * time.Millisecond
 
 // Wait returns nil once the process has exited, or the context's error. It
-// works on any user's process, and ties up no thread.
+// works on any user's process, and blocks no thread.
 func (id ID) Wait(ctx context.Context) error {
 	if fd, err := id.open(); err == nil && awaitPidfd(ctx, fd) {
 		return nil
@@ -22,7 +22,7 @@ func (id ID) Wait(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(pollEvery):
+		case <-time.After(pollInterval):
 		}
 	}
 	return nil

@@ -22,15 +22,15 @@ import (
 
 const (
 	// heartbeat is how often a record with claims is written though nothing
-	// changed, for watchers that cannot see its keepers.
+	// changed, for watchers that cannot see its processes.
 	heartbeat = time.Minute
-	// keepEmpty is how long a record without claims stays.
-	keepEmpty = time.Hour
-	// mostRounds bounds the retries while other watchers keep writing first.
-	mostRounds = 100
+	// emptyRecordTTL is how long a record without claims stays.
+	emptyRecordTTL = time.Hour
+	// maxRounds bounds the retries while other watchers keep writing first.
+	maxRounds = 100
 )
 
-var errContended = errors.New("other watchers kept changing them")
+var errTooManyConflicts = errors.New("other watchers kept changing them")
 
 type redisGuard struct {
 	table         table
@@ -39,16 +39,16 @@ type redisGuard struct {
 	own []guard.Claim
 	// stamp is that of the last record that this watcher wrote.
 	stamp int64
-	// failed makes the next round write, because reading alone would take a
-	// read-only server for a recovered one.
+	// failed makes the next round write, because a read cannot tell a
+	// read-only server from one that has recovered.
 	failed bool
 
 	// seen is the hash as last read; the fields below are parsed from it.
-	seen   fields
-	mine   record
-	junk   []string
-	newer  error
-	others others
+	seen       fields
+	mine       record
+	invalid    []string
+	versionErr error
+	others     others
 
 	news foreign.News
 }
@@ -69,8 +69,8 @@ func (g *redisGuard) Claim(ctx context.Context, c guard.Claim) error {
 	}
 	before := g.own
 	g.own = append(slices.DeleteFunc(slices.Clone(before), func(old guard.Claim) bool { return old.ID == c.ID }), c)
-	err := g.settle(ctx, func() bool { return g.refusal(c) == nil })
-	if errors.Is(err, errContended) {
+	err := g.reconcile(ctx, func() bool { return g.refusal(c) == nil })
+	if errors.Is(err, errTooManyConflicts) {
 		g.own = before
 		return g.wrap(err)
 	}
@@ -82,28 +82,28 @@ func (g *redisGuard) Claim(ctx context.Context, c guard.Claim) error {
 }
 
 func (g *redisGuard) refusal(c guard.Claim) error {
-	for _, h := range g.others.standing() {
-		if h.excludes(c) {
+	for _, h := range g.others.active() {
+		if h.conflictsWith(c) {
 			return foreign.Refusal(g.others.lease(h, g.host))
 		}
 	}
-	return g.newer // it may hold any GPU
+	return g.versionErr // it may hold any GPU
 }
 
 func (g *redisGuard) Sync(ctx context.Context, own []guard.Claim, now *sampler.Snapshot) (guard.View, error) {
 	g.own = slices.DeleteFunc(slices.Clone(own), func(c guard.Claim) bool { return len(c.UUIDs) == 0 })
 	g.others.observe(now, g.failed)
-	err := g.settle(ctx, func() bool { return true })
+	err := g.reconcile(ctx, func() bool { return true })
 
 	var view guard.View
-	for _, h := range g.others.standing() {
+	for _, h := range g.others.active() {
 		lease := g.others.lease(h, g.host)
 		if len(lease.GPUs) == 0 {
 			continue
 		}
 		view.Leases = append(view.Leases, lease)
 		view.Watch = append(view.Watch, foreign.Watchable(h.Keepers...)...)
-		if i := slices.IndexFunc(g.own, h.excludes); i >= 0 {
+		if i := slices.IndexFunc(g.own, h.conflictsWith); i >= 0 {
 			g.news.Trouble(foreign.Clash(g.own[i].Lease, lease))
 		}
 	}
@@ -111,17 +111,17 @@ func (g *redisGuard) Sync(ctx context.Context, own []guard.Claim, now *sampler.S
 	if err != nil {
 		return view, g.wrap(err)
 	}
-	return view, g.newer
+	return view, g.versionErr
 }
 
 func (g *redisGuard) wrap(err error) error {
 	return fmt.Errorf("keeping the GPU claims in Redis: %w", err)
 }
 
-// settle brings the hash in line with g.own, for as long as wanted says so.
+// reconcile makes the hash match g.own, for as long as wanted returns true.
 // With nothing to change it costs one read, and with a current copy one script.
-func (g *redisGuard) settle(ctx context.Context, wanted func() bool) error {
-	for round := range mostRounds {
+func (g *redisGuard) reconcile(ctx context.Context, wanted func() bool) error {
+	for round := range maxRounds {
 		var p plan
 		var err error
 		if wanted() {
@@ -144,23 +144,23 @@ func (g *redisGuard) settle(ctx context.Context, wanted func() bool) error {
 			g.failed = true
 			return err
 		}
-		g.absorb(found)
-		// A script that ran twice, its first reply lost, finds its own work.
+		g.applyHash(found)
+		// If the first reply was lost, the script ran twice and found the record already written.
 		if mine, wrote := p.changes[g.watcher]; done || wrote && mine != "" && found[g.watcher] == mine {
 			g.failed, g.stamp = false, g.mine.Stamp
 			g.news.Add(p.reaped...)
 			return nil
 		}
 	}
-	return errContended
+	return errTooManyConflicts
 }
 
-// absorb takes in the hash as Redis has it now.
-func (g *redisGuard) absorb(found fields) {
+// applyHash updates the copy of the hash, and reports its invalid fields.
+func (g *redisGuard) applyHash(found fields) {
 	if !maps.Equal(found, g.seen) {
 		g.parse(found)
 	}
-	for _, field := range g.junk {
+	for _, field := range g.invalid {
 		what := fmt.Sprintf("the unreadable field %q", foreign.Text(field))
 		if field == wrongType {
 			what = "something that is not a table of claims"
@@ -170,14 +170,14 @@ func (g *redisGuard) absorb(found fields) {
 }
 
 func (g *redisGuard) parse(found fields) {
-	g.seen, g.mine, g.junk, g.newer = found, record{}, nil, nil
+	g.seen, g.mine, g.invalid, g.versionErr = found, record{}, nil, nil
 	stored := map[string]record{}
 	for _, field := range slices.Sorted(maps.Keys(found)) {
 		switch r, ok := decode(found[field]); {
 		case !ok:
-			g.junk = append(g.junk, field)
+			g.invalid = append(g.invalid, field)
 		case r.Version > version:
-			g.newer = fmt.Errorf("the field %q of the Redis key %s has format version %d, and this gpuwatch reads only %d: "+
+			g.versionErr = fmt.Errorf("the field %q of the Redis key %s has format version %d, and this gpuwatch reads only %d: "+
 				"upgrade it, or delete the field if that watcher is gone", foreign.Text(field), g.table.key, r.Version, version)
 			if field == g.watcher {
 				g.mine = r

@@ -85,7 +85,7 @@ func TestALostClaimThatIsNeverPutBackLapses(t *testing.T) {
 	server.Restart()
 	b.Recover()
 	b.Sees("0")
-	b.Pass(grace)
+	b.Pass(lostClaimTimeout)
 	b.Sees("0")
 	b.Pass(time.Second)
 	b.Sees("")
@@ -132,14 +132,14 @@ func TestAReplicaIsAFailureUntilItTakesWrites(t *testing.T) {
 func TestJunkIsReportedOnceAndRemoved(t *testing.T) {
 	server, a, b := two(t)
 	a.Granted(a.Lease("1", 0))
-	for _, junk := range [][]string{
+	for _, invalid := range [][]string{
 		{"set", key, "text"},
 		{"hset", key, "x\xff", "\x00"},
 		{"hset", key, "x", ""},
 		{"hset", key, "a", `{"version": 1, "claims": 7}`},
 	} {
 		for range 2 {
-			server.Do(junk...)
+			server.Do(invalid...)
 			a.Sees("")
 		}
 		a.Sees("")
@@ -150,17 +150,17 @@ func TestJunkIsReportedOnceAndRemoved(t *testing.T) {
 }
 
 func TestANewerFormatIsRefusedByNameAndUntouched(t *testing.T) {
-	const newer = `{"version": 2, "claims": "another shape"}`
+	const versionErr = `{"version": 2, "claims": "another shape"}`
 	for _, field := range []string{"a", "other"} {
 		t.Run(field, func(t *testing.T) {
 			server, a, _ := two(t)
-			server.Do("hset", key, field, newer)
+			server.Do("hset", key, field, versionErr)
 			for _, err := range []error{a.Claim(a.Lease("1", 0)), a.Sync()} {
 				if err == nil || !strings.Contains(err.Error(), "format version 2") {
 					t.Errorf("got %v", err)
 				}
 			}
-			if got := server.Client().HGet(t.Context(), key, field).Val(); got != newer {
+			if got := server.Client().HGet(t.Context(), key, field).Val(); got != versionErr {
 				t.Errorf("the field became %s", got)
 			}
 			server.Do("hdel", key, field)
@@ -227,7 +227,7 @@ func TestAClaimFromAnotherPIDNamespaceEndsOnlyAfterLongSilence(t *testing.T) {
 		t.Errorf("a PID from another namespace was taken for one here: %+v", b.View)
 	}
 
-	b.Pass(longSilence - time.Second)
+	b.Pass(silenceTimeout - time.Second)
 	a.Guard.(*redisGuard).stamp -= heartbeat.Microseconds()
 	a.Sees("")
 	b.Sees("0")
@@ -235,19 +235,19 @@ func TestAClaimFromAnotherPIDNamespaceEndsOnlyAfterLongSilence(t *testing.T) {
 	b.Sees("0")
 
 	b.Now.GPUs[0].MemoryUsed = sampler.Known(9000) // by a process that b cannot list
-	b.Pass(longSilence)
+	b.Pass(silenceTimeout)
 	b.Sees("0")
 
 	b.Now.GPUs[0].MemoryUsed = sampler.Known(0)
 	b.Sees("0")
-	b.Pass(longSilence)
+	b.Pass(silenceTimeout)
 	b.Sees("")
 	b.Told(event.LeaseReaped)
 }
 
 func TestTheKeyStaysBounded(t *testing.T) {
 	server, a, _ := two(t)
-	server.Do("hset", key, "gone", fmt.Sprintf(`{"version":1,"stamp":%d}`, time.Now().Add(-2*keepEmpty).UnixMicro()))
+	server.Do("hset", key, "gone", fmt.Sprintf(`{"version":1,"stamp":%d}`, time.Now().Add(-2*emptyRecordTTL).UnixMicro()))
 	for i := range 20 {
 		a.Granted(a.Lease(fmt.Sprint(i), 0))
 		a.Own = nil
@@ -260,14 +260,16 @@ func TestTheKeyStaysBounded(t *testing.T) {
 	}
 }
 
-// A tap sees each command of a client.
-type tap func(ctx context.Context, cmd redis.Cmder, send redis.ProcessHook) error
+// A commandHook sees each command of a client.
+type commandHook func(ctx context.Context, cmd redis.Cmder, send redis.ProcessHook) error
 
-func (tap) DialHook(next redis.DialHook) redis.DialHook { return next }
+func (commandHook) DialHook(next redis.DialHook) redis.DialHook { return next }
 
-func (tap) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook { return next }
+func (commandHook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return next
+}
 
-func (f tap) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+func (f commandHook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error { return f(ctx, cmd, next) }
 }
 
@@ -275,7 +277,7 @@ func TestWhatACallCosts(t *testing.T) {
 	server, _, b := two(t)
 	var sent atomic.Int32
 	client := server.Client()
-	client.AddHook(tap(func(ctx context.Context, cmd redis.Cmder, send redis.ProcessHook) error {
+	client.AddHook(commandHook(func(ctx context.Context, cmd redis.Cmder, send redis.ProcessHook) error {
 		if name := cmd.Name(); name == "hgetall" || name == "evalsha" {
 			sent.Add(1)
 		}
@@ -307,7 +309,7 @@ func TestWhatACallCosts(t *testing.T) {
 func TestEveryCommandMayRunTwice(t *testing.T) {
 	server, _, b := two(t)
 	client := server.Client()
-	client.AddHook(tap(func(ctx context.Context, cmd redis.Cmder, send redis.ProcessHook) error {
+	client.AddHook(commandHook(func(ctx context.Context, cmd redis.Cmder, send redis.ProcessHook) error {
 		if cmd.Name() == "evalsha" {
 			_ = send(ctx, cmd) // and its reply is lost
 		}

@@ -13,31 +13,32 @@ import (
 )
 
 const (
-	// grace is how long a claim that Redis lost is honoured without its watcher
-	// putting it back, which a running one does within a second or two.
-	grace = 15 * time.Second
-	// longSilence ends a claim whose keepers cannot be judged from here.
-	longSilence = 10 * heartbeat
-	// strayMemory, in MiB, betrays a program that a container's process list omits.
-	strayMemory = 200
+	// lostClaimTimeout is how long a claim still counts after Redis has lost it.
+	// A running watcher writes it again within a second or two.
+	lostClaimTimeout = 15 * time.Second
+	// silenceTimeout ends a claim whose processes cannot be checked from here.
+	silenceTimeout = 10 * heartbeat
+	// hiddenProgramMemory, in MiB, is how much memory without a listed process
+	// shows that a program in another container uses the GPU.
+	hiddenProgramMemory = 200
 )
 
-// A hold is a claim of another watcher.
-type hold struct {
+// An otherClaim is a claim of another watcher.
+type otherClaim struct {
 	guard.Claim
 	watcher string
 	stamp   int64
 }
 
-// A holdKey names a hold for as long as its watcher stays silent.
-type holdKey struct {
+// A claimKey identifies a claim until its watcher writes again.
+type claimKey struct {
 	watcher, lease string
 	stamp          int64
 }
 
-func (h hold) key() holdKey { return holdKey{h.watcher, h.ID, h.stamp} }
+func (h otherClaim) key() claimKey { return claimKey{h.watcher, h.ID, h.stamp} }
 
-func (h hold) excludes(c guard.Claim) bool {
+func (h otherClaim) conflictsWith(c guard.Claim) bool {
 	overlap := slices.ContainsFunc(h.UUIDs, func(uuid string) bool { return slices.Contains(c.UUIDs, uuid) })
 	return overlap && (!h.Shared || !c.Shared)
 }
@@ -50,18 +51,18 @@ type lostRecord struct {
 }
 
 // others is what a watcher knows of the other watchers under its host name.
-// Its clock is the time of the snapshots: without them nothing is judged.
+// Its clock is the time of the snapshots: without them no claim ends.
 type others struct {
 	stored map[string]record
 	lost   map[string]lostRecord
-	// quiet says since when a hold has shown no sign of life.
-	quiet map[holdKey]time.Time
-	// now is nil while there is no fresh snapshot; indices outlasts that.
+	// silentSince says since when a claim has shown no sign of life.
+	silentSince map[claimKey]time.Time
+	// now is nil while there is no fresh snapshot; indices is kept meanwhile.
 	now     *sampler.Snapshot
 	indices map[string]int
 }
 
-// update takes in the records that Redis has now.
+// update stores the records that Redis has now.
 func (o *others) update(stored map[string]record) {
 	for watcher, before := range o.stored {
 		if stored[watcher].Stamp < before.Stamp && before.Stamp >= o.lost[watcher].Stamp {
@@ -72,16 +73,16 @@ func (o *others) update(stored map[string]record) {
 	o.stored = stored
 }
 
-// observe takes in a snapshot. While Redis is away nobody can show a sign of
-// life or put a claim back, so that time counts against nobody.
-func (o *others) observe(now *sampler.Snapshot, away bool) {
+// observe stores a snapshot. While Redis is down no watcher can write, so the
+// timeouts start again.
+func (o *others) observe(now *sampler.Snapshot, redisDown bool) {
 	if o.now = now; now != nil {
 		clear(o.indices)
 		for _, gpu := range now.GPUs {
 			o.indices[gpu.UUID] = gpu.Index
 		}
 	}
-	counts := now != nil && !away
+	counts := now != nil && !redisDown
 
 	for watcher, l := range o.lost {
 		switch {
@@ -89,22 +90,23 @@ func (o *others) observe(now *sampler.Snapshot, away bool) {
 			o.lost[watcher] = lostRecord{record: l.record}
 		case l.since.IsZero():
 			o.lost[watcher] = lostRecord{l.record, now.Time}
-		case now.Time.Sub(l.since) > grace:
+		case now.Time.Sub(l.since) > lostClaimTimeout:
 			delete(o.lost, watcher)
 		}
 	}
 
-	quiet := map[holdKey]time.Time{}
+	silentSince := map[claimKey]time.Time{}
 	for _, h := range o.all() {
-		if counts && o.lifeless(h) {
-			quiet[h.key()] = cmp.Or(o.quiet[h.key()], now.Time)
+		if counts && o.seemsDead(h) {
+			silentSince[h.key()] = cmp.Or(o.silentSince[h.key()], now.Time)
 		}
 	}
-	o.quiet = quiet
+	o.silentSince = silentSince
 }
 
-// lifeless reports whether nothing that can be seen from here speaks for a hold.
-func (o *others) lifeless(h hold) bool {
+// seemsDead reports whether a claim has no time left, no living process and
+// no GPU in use, as far as can be seen from here.
+func (o *others) seemsDead(h otherClaim) bool {
 	living := func(id proc.ID) bool { return id.Visible() && id.Alive() }
 	inUse := func(uuid string) bool {
 		gpu := o.gpu(uuid)
@@ -116,13 +118,13 @@ func (o *others) lifeless(h hold) bool {
 			memory, _ := p.Memory.Get()
 			used -= memory
 		}
-		return !foreign.Vacant(gpu) || used >= strayMemory
+		return !foreign.Vacant(gpu) || used >= hiddenProgramMemory
 	}
 	booked := h.Expires != nil && h.Expires.After(o.now.Time)
 	return !booked && !slices.ContainsFunc(h.Keepers, living) && !slices.ContainsFunc(h.UUIDs, inUse)
 }
 
-// gpu returns nil without a fresh snapshot, and for a card that is not to be seen from here.
+// gpu returns nil without a fresh snapshot, and for a GPU that cannot be seen from here.
 func (o *others) gpu(uuid string) *sampler.GPU {
 	if index, ok := o.indices[uuid]; ok {
 		return foreign.GPU(o.now, index)
@@ -130,61 +132,61 @@ func (o *others) gpu(uuid string) *sampler.GPU {
 	return nil
 }
 
-// split parts a hold into what is over and what stands. It is never over on a
-// card that is out of sight: that may be in another container, or in another
+// split divides a claim into the part that has ended and the rest. It never ends
+// on a GPU that cannot be seen: that may be in another container, or in another
 // machine with this one's name, where every process would look dead from here.
-func (o *others) split(h hold) (over, stands hold) {
+func (o *others) split(h otherClaim) (ended, remaining otherClaim) {
 	var here []string
-	over, stands = h, h
-	over.UUIDs, stands.UUIDs = nil, nil
+	ended, remaining = h, h
+	ended.UUIDs, remaining.UUIDs = nil, nil
 	for _, uuid := range h.UUIDs {
 		if o.gpu(uuid) == nil {
-			stands.UUIDs = append(stands.UUIDs, uuid)
+			remaining.UUIDs = append(remaining.UUIDs, uuid)
 		} else {
 			here = append(here, uuid)
 		}
 	}
-	since, quiet := o.quiet[h.key()]
-	silent := quiet && o.now.Time.Sub(since) >= longSilence
+	since, ok := o.silentSince[h.key()]
+	silent := ok && o.now.Time.Sub(since) >= silenceTimeout
 	kept := func(uuid string) bool { return !foreign.Abandoned(h.Keepers, o.gpu(uuid)) }
 	if !silent && slices.ContainsFunc(here, kept) {
-		return over, h
+		return ended, h
 	}
-	over.UUIDs = here
-	return over, stands
+	ended.UUIDs = here
+	return ended, remaining
 }
 
-// all returns the stored holds and the lost ones, in a steady order.
-func (o *others) all() []hold {
-	var holds []hold
+// all returns the stored claims and the lost ones, sorted.
+func (o *others) all() []otherClaim {
+	var list []otherClaim
 	for watcher, r := range o.stored {
 		for _, c := range r.Claims {
-			holds = append(holds, hold{c, watcher, r.Stamp})
+			list = append(list, otherClaim{c, watcher, r.Stamp})
 		}
 	}
 	for watcher, l := range o.lost {
 		for _, c := range l.Claims {
 			same := func(stored guard.Claim) bool { return stored.ID == c.ID && slices.Equal(stored.UUIDs, c.UUIDs) }
 			if !slices.ContainsFunc(o.stored[watcher].Claims, same) {
-				holds = append(holds, hold{c, watcher, l.Stamp})
+				list = append(list, otherClaim{c, watcher, l.Stamp})
 			}
 		}
 	}
-	slices.SortFunc(holds, func(a, b hold) int { return cmp.Or(cmp.Compare(a.watcher, b.watcher), cmp.Compare(a.ID, b.ID)) })
-	return holds
+	slices.SortFunc(list, func(a, b otherClaim) int { return cmp.Or(cmp.Compare(a.watcher, b.watcher), cmp.Compare(a.ID, b.ID)) })
+	return list
 }
 
-// standing returns what is left of all holds without the parts that are over.
-func (o *others) standing() []hold {
-	holds := o.all()
-	for i, h := range holds {
-		_, holds[i] = o.split(h)
+// active returns all claims without the parts that have ended.
+func (o *others) active() []otherClaim {
+	list := o.all()
+	for i, h := range list {
+		_, list[i] = o.split(h)
 	}
-	return holds
+	return list
 }
 
-// lease shows a hold with the indices that its GPUs have here.
-func (o *others) lease(h hold, host string) sampler.Lease {
+// lease returns a claim with the indices that its GPUs have here.
+func (o *others) lease(h otherClaim, host string) sampler.Lease {
 	var gpus []int
 	for _, uuid := range h.UUIDs {
 		if index, ok := o.indices[uuid]; ok {

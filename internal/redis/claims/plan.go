@@ -11,7 +11,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/text"
 )
 
-// A plan is what to change in the hash, and what to tell once that is done.
+// A plan is what to change in the hash, and the events to send once that is done.
 type plan struct {
 	changes fields
 	reaped  []event.Event
@@ -25,7 +25,7 @@ func (p *plan) put(watcher string, r record) error {
 
 func (g *redisGuard) plan() (plan, error) {
 	p := plan{changes: fields{}}
-	for _, field := range g.junk {
+	for _, field := range g.invalid {
 		p.changes[field] = ""
 	}
 	for watcher, r := range g.others.stored {
@@ -57,19 +57,19 @@ func (g *redisGuard) mustWrite() bool {
 
 // planReaping leaves the record's stamp alone: only its watcher shows signs of life.
 func (g *redisGuard) planReaping(p *plan, watcher string, r record) {
-	if len(r.Claims) == 0 && time.Since(time.UnixMicro(r.Stamp)).Abs() > keepEmpty {
+	if len(r.Claims) == 0 && time.Since(time.UnixMicro(r.Stamp)).Abs() > emptyRecordTTL {
 		p.changes[watcher] = ""
 		return
 	}
 	left := record{Version: version, Stamp: r.Stamp}
 	var reaped []event.Event
 	for _, c := range r.Claims {
-		over, stands := g.others.split(hold{c, watcher, r.Stamp})
-		if len(stands.UUIDs) > 0 {
-			left.Claims = append(left.Claims, stands.Claim)
+		ended, remaining := g.others.split(otherClaim{c, watcher, r.Stamp})
+		if len(remaining.UUIDs) > 0 {
+			left.Claims = append(left.Claims, remaining.Claim)
 		}
-		if len(over.UUIDs) > 0 {
-			lease := g.others.lease(over, g.host)
+		if len(ended.UUIDs) > 0 {
+			lease := g.others.lease(ended, g.host)
 			reaped = append(reaped, foreign.Reaped(lease,
 				fmt.Sprintf("freed %s: lease %s has lost its watcher and its holder", text.GPUs(lease.GPUs), lease.ID)))
 		}
@@ -78,7 +78,7 @@ func (g *redisGuard) planReaping(p *plan, watcher string, r record) {
 		return
 	}
 	if p.put(watcher, left) != nil {
-		p.changes[watcher] = "" // what cannot be encoded again was never a watcher's
+		p.changes[watcher] = "" // no watcher wrote a record that cannot be encoded
 	}
 	p.reaped = append(p.reaped, reaped...)
 }

@@ -14,14 +14,14 @@ import (
 
 const (
 	version = 1
-	// keepKey is how long the key of a host that no longer writes stays in Redis.
-	keepKey = 30 * 24 * time.Hour
-	// largestRecord is far above what a watcher with every GPU shared out writes.
-	largestRecord = 4 << 20
+	// keyTTL is how long the key of a host that no longer writes stays in Redis.
+	keyTTL = 30 * 24 * time.Hour
+	// maxRecordSize is far more than a watcher writes, even with every GPU shared.
+	maxRecordSize = 4 << 20
 )
 
 // A record is all that one watcher holds. It stays for a while when empty,
-// which is how others tell a release from a loss.
+// so that others can tell a released claim from one that Redis lost.
 type record struct {
 	Version int `json:"version"`
 	// Stamp, in Unix microseconds, grows with every write by the record's watcher.
@@ -29,11 +29,11 @@ type record struct {
 	Claims []guard.Claim `json:"claims"`
 }
 
-// decode returns false for junk. Of a newer record it reads only the version.
+// decode returns false for an invalid value. Of a newer record it reads only the version.
 func decode(value string) (record, bool) {
 	var r record
 	var head struct{ Version int }
-	if len(value) > largestRecord || json.Unmarshal([]byte(value), &head) != nil || head.Version < 1 {
+	if len(value) > maxRecordSize || json.Unmarshal([]byte(value), &head) != nil || head.Version < 1 {
 		return r, false
 	}
 	if head.Version > version {
@@ -100,7 +100,7 @@ return found`
 
 // swap makes the changes if the hash is still seen, and returns it as it is now.
 func (t table) swap(ctx context.Context, seen, changes fields) (found fields, done bool, err error) {
-	args := []string{fmt.Sprint(keepKey.Milliseconds()), fmt.Sprint(len(seen))}
+	args := []string{fmt.Sprint(keyTTL.Milliseconds()), fmt.Sprint(len(seen))}
 	for _, hash := range []fields{seen, changes} {
 		for field, value := range hash {
 			args = append(args, field, value)

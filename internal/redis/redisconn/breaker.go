@@ -9,14 +9,14 @@ import (
 )
 
 const (
-	// probeLimit is how fast Redis must answer to count as being back.
-	probeLimit = time.Second
-	// probeWait is how long a caller stays for the result of a probe it started.
+	// probeTimeout is how fast Redis must answer to count as being back.
+	probeTimeout = time.Second
+	// probeWait is how long a caller waits for the result of a probe it started.
 	probeWait = 20 * time.Millisecond
 )
 
-// A Breaker spares its caller the wait for a server that is known not to
-// answer, and finds out in the background when it does again. It is not safe
+// A Breaker fails at once while a server is known not to answer, and checks in
+// the background whether it answers again. It is not safe
 // for concurrent use.
 type Breaker struct {
 	client redis.UniversalClient
@@ -30,23 +30,23 @@ func NewBreaker(client redis.UniversalClient, key string) *Breaker {
 	return &Breaker{client: client, key: key}
 }
 
-// Do returns what talk returns. Once that was no answer from Redis, it returns
-// the same error without calling talk, until Redis has answered a probe.
-func (b *Breaker) Do(talk func() error) error {
-	if b.cause != nil && !b.back() {
+// Do returns the result of call. After Redis has failed to answer, it returns
+// the same error without running call, until Redis has answered a probe.
+func (b *Breaker) Do(call func() error) error {
+	if b.cause != nil && !b.recovered() {
 		return b.cause
 	}
-	err := talk()
-	if b.cause = nil; unanswered(err) {
+	err := call()
+	if b.cause = nil; isNoReply(err) {
 		b.cause = err
 	}
 	return err
 }
 
-func (b *Breaker) back() bool {
+func (b *Breaker) recovered() bool {
 	if b.probe == nil {
 		b.probe = make(chan error, 1)
-		go b.ask(b.probe)
+		go b.sendProbe(b.probe)
 		select {
 		case err := <-b.probe:
 			b.probe <- err
@@ -56,20 +56,20 @@ func (b *Breaker) back() bool {
 	select {
 	case err := <-b.probe:
 		b.probe = nil
-		return !unanswered(err)
+		return !isNoReply(err)
 	default:
 		return false
 	}
 }
 
-// ask sends a script, since a server that has paused writes still answers PING.
-func (b *Breaker) ask(result chan<- error) {
-	ctx, cancel := context.WithTimeout(context.Background(), probeLimit)
+// sendProbe sends a script, since a server that has paused writes still answers PING.
+func (b *Breaker) sendProbe(result chan<- error) {
+	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
 	defer cancel()
 	result <- b.client.Eval(ctx, "return 1", []string{b.key}).Err()
 }
 
-func unanswered(err error) bool {
+func isNoReply(err error) bool {
 	var reply redis.Error
 	return err != nil && !errors.As(err, &reply)
 }

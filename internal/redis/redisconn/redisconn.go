@@ -16,7 +16,7 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 )
 
-var silence = sync.OnceFunc(logging.Disable)
+var disableLogging = sync.OnceFunc(logging.Disable)
 
 // Open returns a client for a server, a Sentinel group or a Cluster. It reads
 // the TLS files that the URL names, and connects only when first used.
@@ -31,7 +31,7 @@ func Open(url string) (redis.UniversalClient, error) {
 	if err != nil {
 		return nil, t.explain(fmt.Errorf("TLS for %s: %w", t, err))
 	}
-	silence()
+	disableLogging()
 	client := redis.NewUniversalClient(&redis.UniversalOptions{
 		Addrs:            t.addrs,
 		MasterName:       t.master,
@@ -44,7 +44,7 @@ func Open(url string) (redis.UniversalClient, error) {
 		TLSConfig:        tlsConfig,
 
 		ContextTimeoutEnabled: true,
-		// Callers come back by themselves, and would rather hear of a failure now.
+		// Callers retry by themselves, so a failure is returned at once.
 		MaxRetries:         1,
 		DialerRetries:      1,
 		DialerRetryTimeout: time.Millisecond,

@@ -70,31 +70,31 @@ func (s *Server) listen() error {
 	server := smtp.NewServer(smtp.BackendFunc(func(*smtp.Conn) (smtp.Session, error) { return &session{server: s}, nil }))
 	server.Domain, server.ErrorLog = "localhost", log.New(io.Discard, "", 0)
 	server.TLSConfig, server.AllowInsecureAuth = s.tls, s.tls == nil
-	var gated net.Listener = gate{listener, s}
+	var tracked net.Listener = trackingListener{listener, s}
 	if s.options.TLS == "implicit" {
-		gated = tls.NewListener(gated, s.tls)
+		tracked = tls.NewListener(tracked, s.tls)
 	}
-	go func() { _ = server.Serve(gated) }() // until Stop closes the listener
+	go func() { _ = server.Serve(tracked) }() // until Stop closes the listener
 	return nil
 }
 
-// A gate notes each connection, and keeps it from a server that hangs.
-type gate struct {
+// A trackingListener notes each connection, and keeps it from a server that hangs.
+type trackingListener struct {
 	net.Listener
 	s *Server
 }
 
-func (g gate) Accept() (net.Conn, error) {
+func (l trackingListener) Accept() (net.Conn, error) {
 	for {
-		conn, err := g.Listener.Accept()
+		conn, err := l.Listener.Accept()
 		if err != nil {
 			return nil, err
 		}
-		g.s.mu.Lock()
-		g.s.conns = append(g.s.conns, conn)
-		g.s.accepted++
-		hanging := g.s.hanging
-		g.s.mu.Unlock()
+		l.s.mu.Lock()
+		l.s.conns = append(l.s.conns, conn)
+		l.s.accepted++
+		hanging := l.s.hanging
+		l.s.mu.Unlock()
 		if !hanging {
 			return conn, nil
 		}

@@ -1,4 +1,4 @@
-// Package demo tells gpuwatch's story with the real watcher on simulated GPUs.
+// Package demo shows what gpuwatch does, with the real watcher on simulated GPUs.
 // It sends nothing, and leaves no file or process behind.
 package demo
 
@@ -24,13 +24,13 @@ import (
 	"github.com/gpuwatch/gpuwatch/notify"
 )
 
-// Options say where and how the story is told.
+// Options say where and how the demo is shown.
 type Options struct {
 	Out   io.Writer
 	Style terminal.Style
 	// Paced leaves time to read.
 	Paced bool
-	// Keep lets the watcher run on after the story, until ctx ends.
+	// Keep lets the watcher run on after the last step, until ctx ends.
 	Keep bool
 	// Supervisor is the watcher's.
 	Supervisor []string
@@ -38,7 +38,7 @@ type Options struct {
 
 const hostName = "gpu01"
 
-// shownRule is the part of the config that the story is about.
+// shownRule is the part of the config that the demo is about.
 const shownRule = `rules:
   - name: gpu-free
     when: memory_ratio < 0.5 and util < 10 and not leased
@@ -58,19 +58,19 @@ notifiers:
   slack: {type: slack, webhook_url: "https://hooks.example.org/lab"}
 `
 
-// A demo is one telling, in a folder of its own.
+// A demo is one run of the demo, in a folder of its own.
 type demo struct {
 	Options
 	dir       string
-	hold      time.Duration
-	stage     *stage
+	ruleDelay time.Duration
+	source    *source
 	client    api.Client
 	mail      inbox
 	slack     inbox
 	dashboard net.Addr
 }
 
-// Run tells the story. The process must start no other program meanwhile, for
+// Run shows the demo. The process must start no other program meanwhile, for
 // all that it starts is ended.
 func Run(ctx context.Context, o Options) (err error) {
 	dir, err := os.MkdirTemp("", "gpuwatch-demo-")
@@ -78,14 +78,14 @@ func Run(ctx context.Context, o Options) (err error) {
 		return fmt.Errorf("the demo needs a temporary folder; set TMPDIR to one: %w", err)
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	d := &demo{Options: o, hold: time.Second, stage: newStage(dir, time.Now()), mail: make(inbox, 16), slack: make(inbox, 16)}
+	d := &demo{Options: o, ruleDelay: time.Second, source: newSource(dir, time.Now()), mail: make(inbox, 16), slack: make(inbox, 16)}
 	if d.dir, err = filepath.Abs(dir); err != nil {
 		return err
 	}
 	if d.client.Sockets = []string{d.path("socket")}; o.Paced {
-		d.hold = 4 * time.Second
+		d.ruleDelay = 4 * time.Second
 	}
-	if err := d.stage.writeWeek(ctx, paths.History(d.path("state"))); err != nil {
+	if err := d.source.writeWeek(ctx, paths.History(d.path("state"))); err != nil {
 		return fmt.Errorf("simulating a week: %w", err)
 	}
 	endChildren, err := adoptChildren()
@@ -93,14 +93,14 @@ func Run(ctx context.Context, o Options) (err error) {
 		return err
 	}
 	defer endChildren()
-	return d.watchAndTell(ctx)
+	return d.runWithWatcher(ctx)
 }
 
 func (d *demo) path(name string) string { return filepath.Join(d.dir, name) }
 
-// watchAndTell returns when the story and the watcher have both ended.
-func (d *demo) watchAndTell(ctx context.Context) error {
-	cfg, err := config.Parse("", []byte(fmt.Sprintf(shownRule, d.hold)+restOfConfig))
+// runWithWatcher returns when the steps and the watcher have both ended.
+func (d *demo) runWithWatcher(ctx context.Context) error {
+	cfg, err := config.Parse("", []byte(fmt.Sprintf(shownRule, d.ruleDelay)+restOfConfig))
 	if err != nil {
 		return err
 	}
@@ -115,13 +115,13 @@ func (d *demo) watchAndTell(ctx context.Context) error {
 		ended <- daemon.Run(ctx, daemon.Options{
 			Socket: d.path("socket"), FixedConfig: true, Ready: func(dashboard net.Addr) { ready <- dashboard },
 			Options: watcher.Options{
-				Config: cfg, Source: d.stage, StateDir: d.path("state"), Locks: guard.Locks(d.path("locks")),
+				Config: cfg, Source: d.source, StateDir: d.path("state"), Locks: guard.Locks(d.path("locks")),
 				Supervisor: d.Supervisor, Show: func(event.Event) {}, Log: func(string) {},
 			},
 		})
 	}()
 	if d.dashboard, err = receive(ctx, ready); err == nil {
-		err = d.tell(ctx)
+		err = d.runSteps(ctx)
 	}
 	cancel()
 	return cmp.Or(<-ended, err)

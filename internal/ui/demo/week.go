@@ -13,8 +13,8 @@ import (
 	"github.com/gpuwatch/gpuwatch/store/history"
 )
 
-// writeWeek writes the history of a week that leads up to the stage as it is now.
-func (s *stage) writeWeek(ctx context.Context, dir string) (err error) {
+// writeWeek writes the history of a week that leads up to the GPUs' present state.
+func (s *source) writeWeek(ctx context.Context, dir string) (err error) {
 	today, err := s.Sample(ctx)
 	if err != nil {
 		return err
@@ -65,7 +65,7 @@ func (b *bookings) at(t time.Time, random *rand.Rand) (run, bool) {
 	if t.Before(b.until) {
 		return b.run, b.held
 	}
-	habits := []run{
+	typicalRuns := []run{
 		{user: "alice", command: "torchrun", memory: 72000, util: 100},
 		{user: "alice", command: "python", memory: 64000, util: 96},
 		{user: "bob", command: "python", memory: 58000, util: 88},
@@ -73,7 +73,7 @@ func (b *bookings) at(t time.Time, random *rand.Rand) (run, bool) {
 		{user: "carol", command: "python", memory: 40000, util: 75},
 		{user: "carol", command: "jupyter", memory: 44000},
 	}
-	b.run = habits[random.IntN(len(habits))]
+	b.run = typicalRuns[random.IntN(len(typicalRuns))]
 	b.run.started, b.run.memory = t, b.run.memory-float64(random.IntN(12000))
 	minutes := 30
 	if b.held = random.Float64() < demand(t); b.held {

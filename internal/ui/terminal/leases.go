@@ -34,7 +34,7 @@ func Leases(w io.Writer, leases []sampler.Lease, fleet bool, now time.Time, styl
 		row := []Cell{
 			Plain.Cell(lease.Host), idCell(lease), Strong.Cell(cmp.Or(text.Indices(lease.GPUs), absent)),
 			Accent.Cell(cmp.Or(string(lease.User), unknown)), Plain.Cell(holder(lease)),
-			Plain.Cell(held(lease, now)), timeLeft(lease, now), Plain.Cell(remarks(lease)),
+			Plain.Cell(held(lease, now)), timeLeft(lease, now), Plain.Cell(leaseDetails(lease)),
 		}
 		table.Add(row[first:]...)
 	}
@@ -85,7 +85,7 @@ func timeLeft(lease *sampler.Lease, now time.Time) Cell {
 	return Plain.Cell(age(now, *lease.Expires))
 }
 
-func remarks(lease *sampler.Lease) string {
+func leaseDetails(lease *sampler.Lease) string {
 	var parts []string
 	if lease.Shared {
 		parts = append(parts, "shared, "+units.FormatSize(lease.Memory))

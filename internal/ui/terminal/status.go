@@ -50,8 +50,8 @@ func heading(s *sampler.Snapshot, style Style) []string {
 
 // justify puts cells at both ends of a line.
 func justify(style Style, left []Cell, right Cell) string {
-	end, endWidth := style.phrase(style.Width/2, right)
-	start, startWidth := style.phrase(style.Width-endWidth-1, left...)
+	end, endWidth := style.joinCells(style.Width/2, right)
+	start, startWidth := style.joinCells(style.Width-endWidth-1, left...)
 	return strings.TrimRight(start+strings.Repeat(" ", max(1, style.Width-startWidth-endWidth))+end, " ")
 }
 
@@ -86,7 +86,7 @@ func gpuLines(s *sampler.Snapshot, style Style) []string {
 	for i := range s.GPUs {
 		lines = append(lines, rows[i+1])
 		for _, note := range notes(s, &s.GPUs[i]) {
-			line, _ := style.phrase(style.Width-len(indent), note...)
+			line, _ := style.joinCells(style.Width-len(indent), note...)
 			lines = append(lines, indent+line)
 		}
 	}

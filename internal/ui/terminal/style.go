@@ -47,7 +47,7 @@ func (s Style) width() int {
 	return defaultWidth
 }
 
-// A Tone is what a piece of text means to the reader. Colour only underlines
+// A Tone is what a piece of text means to the reader. Colour only supports
 // it: the words must say the same without.
 type Tone int
 
@@ -83,9 +83,9 @@ type Cell struct {
 // Cell returns s in this tone.
 func (t Tone) Cell(s string) Cell { return Cell{s, t} }
 
-// phrase joins the cells that are not empty with gaps, and cuts them to width.
+// joinCells joins the cells that are not empty with gaps, and cuts them to width.
 // It also returns the width that they take.
-func (s Style) phrase(width int, cells ...Cell) (string, int) {
+func (s Style) joinCells(width int, cells ...Cell) (string, int) {
 	var b strings.Builder
 	used := 0
 	for _, c := range cells {

@@ -11,8 +11,8 @@ import (
 
 const (
 	gap = "  "
-	// narrowest is the width below which a column would say nothing.
-	narrowest = 8
+	// minColumnWidth is the width below which a column would say nothing.
+	minColumnWidth = 8
 )
 
 // A Table aligns rows by the width that they take on screen.
@@ -68,14 +68,14 @@ func (t *Table) widths(rows [][]Cell, limit int) []int {
 			widths[i] = max(widths[i], uniseg.StringWidth(row[i].Text))
 		}
 		if column.Shrink {
-			widths[i] = min(widths[i], max(limit, narrowest))
+			widths[i] = min(widths[i], max(limit, minColumnWidth))
 		}
 		total += widths[i]
 	}
 	for ; total > limit; total-- {
 		widest := -1
 		for i, column := range t.Columns {
-			if column.Shrink && widths[i] > narrowest && (widest < 0 || widths[i] > widths[widest]) {
+			if column.Shrink && widths[i] > minColumnWidth && (widest < 0 || widths[i] > widths[widest]) {
 				widest = i
 			}
 		}

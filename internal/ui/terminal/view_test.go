@@ -107,14 +107,14 @@ func TestGolden(t *testing.T) {
 }
 
 func TestStatusFitsTheTerminal(t *testing.T) {
-	const narrowest = 66
+	const minColumnWidth = 66
 	for width := 1; width <= 130; width++ {
 		var out strings.Builder
 		if err := terminal.Status(&out, busyHost(), terminal.Style{Width: width}); err != nil {
 			t.Fatal(err)
 		}
 		for line := range strings.Lines(out.String()) {
-			if got := uniseg.StringWidth(line); got > max(width, narrowest) {
+			if got := uniseg.StringWidth(line); got > max(width, minColumnWidth) {
 				t.Errorf("%d columns in a terminal of %d: %s", got, width, line)
 			}
 		}

@@ -8,22 +8,22 @@ import (
 	"time"
 )
 
-// byCost keeps an answer for a hundred times as long as it took to make.
-const byCost = 0
+// ttlFromCost keeps an answer for a hundred times as long as it took to make.
+const ttlFromCost = 0
 
 // cached serves the JSON of what load returns. All visitors share an answer for
-// as long as keep says, and load never runs twice at once.
-func cached[T any](keep time.Duration, load func(context.Context) (T, error)) http.HandlerFunc {
-	const longest = 10 * time.Minute
+// as long as ttl says, and load never runs twice at once.
+func cached[T any](ttl time.Duration, load func(context.Context) (T, error)) http.HandlerFunc {
+	const maxTTL = 10 * time.Minute
 	var (
-		turn    = make(chan struct{}, 1) // a lock that a visitor can give up on
+		lock    = make(chan struct{}, 1) // a lock that a visitor can give up on
 		body    []byte
 		expires time.Time
 	)
 	answer := func(ctx context.Context) ([]byte, error) {
 		select {
-		case turn <- struct{}{}:
-			defer func() { <-turn }()
+		case lock <- struct{}{}:
+			defer func() { <-lock }()
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
@@ -36,12 +36,12 @@ func cached[T any](keep time.Duration, load func(context.Context) (T, error)) ht
 			body, err = json.Marshal(value)
 		}
 		if err == nil {
-			expires = time.Now().Add(cmp.Or(keep, min(100*time.Since(began), longest)))
+			expires = time.Now().Add(cmp.Or(ttl, min(100*time.Since(began), maxTTL)))
 		}
 		return body, err
 	}
 	return func(out http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(r.Context(), patience)
+		ctx, cancel := context.WithTimeout(r.Context(), watcherTimeout)
 		defer cancel()
 		body, err := answer(ctx)
 		if err != nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/store/history"
 )
 
-const mostEvents = 40
+const maxEvents = 40
 
 // A notice is what the page shows of an event.
 type notice struct {
@@ -23,12 +23,12 @@ type notice struct {
 }
 
 // A feed keeps the latest events. It reads the history once, and from then on
-// only asks the watcher for news.
+// only asks the watcher for newer ones.
 type feed struct {
-	dir     string
-	primed  bool
-	cursor  int64
-	notices []notice // newest first
+	dir         string
+	historyRead bool
+	cursor      int64
+	notices     []notice // newest first
 }
 
 func (f *feed) latest(ctx context.Context, w *watcher.Watcher) ([]notice, error) {
@@ -36,12 +36,12 @@ func (f *feed) latest(ctx context.Context, w *watcher.Watcher) ([]notice, error)
 	if err != nil {
 		return nil, err
 	}
-	if !f.primed {
-		f.primed, f.cursor = true, info.Cursor
+	if !f.historyRead {
+		f.historyRead, f.cursor = true, info.Cursor
 		f.readHistory()
 	}
 	if info.Cursor > f.cursor { // or else Follow would wait
-		news, err := w.Follow(ctx, watcher.Visitor(), max(f.cursor, info.Cursor-mostEvents))
+		news, err := w.Follow(ctx, watcher.Visitor(), max(f.cursor, info.Cursor-maxEvents))
 		if err != nil {
 			return nil, err
 		}
@@ -50,7 +50,7 @@ func (f *feed) latest(ctx context.Context, w *watcher.Watcher) ([]notice, error)
 	return f.notices, nil
 }
 
-// readHistory passes over what cannot be read: `events` and `report` tell of that.
+// readHistory skips what cannot be read: `events` and `report` warn of that.
 func (f *feed) readHistory() {
 	q := history.Query{Since: time.Now().Add(-7 * units.Day), Events: true}
 	files, _ := history.Files(f.dir, q)
@@ -58,11 +58,11 @@ func (f *feed) readHistory() {
 		var last []event.Event
 		for record, err := range file.Read(q) {
 			if err == nil {
-				last = append(last[max(0, len(last)+1-mostEvents):], *record.Event)
+				last = append(last[max(0, len(last)+1-maxEvents):], *record.Event)
 			}
 		}
-		if f.notices = append(f.notices, withNewer(nil, last...)...); len(f.notices) >= mostEvents {
-			f.notices = f.notices[:mostEvents]
+		if f.notices = append(f.notices, withNewer(nil, last...)...); len(f.notices) >= maxEvents {
+			f.notices = f.notices[:maxEvents]
 			return
 		}
 	}
@@ -76,5 +76,5 @@ func withNewer(notices []notice, events ...event.Event) []notice {
 			notices = slices.Insert(notices, 0, notice{e.ID, e.Time, e.Type, text.Line(e.Message)})
 		}
 	}
-	return notices[:min(len(notices), mostEvents)]
+	return notices[:min(len(notices), maxEvents)]
 }

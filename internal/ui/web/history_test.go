@@ -62,7 +62,7 @@ func TestChartsAndTheMapLeaveUnrecordedTimeUnknown(t *testing.T) {
 }
 
 func TestTheFeedBeginsWithTheLatestEventsOfSeveralFiles(t *testing.T) {
-	const written = 2 * mostEvents
+	const written = 2 * maxEvents
 	f := feed{dir: writeHistory(t, func(w *history.Writer) (err error) {
 		for age := written; age > 0; age-- {
 			err = errors.Join(err, w.Event(event.Event{Type: event.RuleFired, ID: strconv.Itoa(age), Time: time.Now().Add(-time.Duration(age) * time.Hour)}))
@@ -71,7 +71,7 @@ func TestTheFeedBeginsWithTheLatestEventsOfSeveralFiles(t *testing.T) {
 	})}
 	f.readHistory()
 	notices := withNewer(f.notices, event.Event{ID: "1"}, event.Event{ID: "0"})
-	if len(notices) != mostEvents {
+	if len(notices) != maxEvents {
 		t.Fatalf("got %d events", len(notices))
 	}
 	for age, n := range notices {

@@ -35,7 +35,7 @@ type collector struct{ watcher *watcher.Watcher }
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), watcherTimeout)
 	defer cancel()
 	o, err := c.watcher.Overview(ctx)
 	if err != nil {

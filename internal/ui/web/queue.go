@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// mostJobs bounds the work that a look at the page makes for the watcher's loop.
-	mostJobs = 1000
-	mostRows = 50
+	// maxJobs bounds the work that a request for the page makes for the watcher's loop.
+	maxJobs = 1000
+	maxRows = 50
 )
 
 type queue struct {
@@ -39,23 +39,23 @@ type queueRow struct {
 
 // readQueue is told how many jobs wait or run.
 func readQueue(ctx context.Context, w *watcher.Watcher, open int) (queue, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience/4) // it waits for the first sample, which may never come
+	ctx, cancel := context.WithTimeout(ctx, watcherTimeout/4) // it waits for the first sample, which may never come
 	defer cancel()
-	jobs, err := w.Queue(ctx, watcher.Visitor(), watcher.QueueRequest{Most: mostJobs})
-	q := queue{More: max(0, open-mostJobs)}
-	for len(jobs) > 0 && len(q.Rows) < mostRows {
+	jobs, err := w.Queue(ctx, watcher.Visitor(), watcher.QueueRequest{Most: maxJobs})
+	q := queue{More: max(0, open-maxJobs)}
+	for len(jobs) > 0 && len(q.Rows) < maxRows {
 		n := 1
 		for n < len(jobs) && jobs[n].Sweep != 0 && jobs[n].Sweep == jobs[0].Sweep {
 			n++
 		}
-		q.Rows, jobs = append(q.Rows, fold(jobs[:n])), jobs[n:]
+		q.Rows, jobs = append(q.Rows, newQueueRow(jobs[:n])), jobs[n:]
 	}
 	q.More += len(jobs)
 	return q, err
 }
 
-// fold shows a sweep as a job of it that runs, or else as its first.
-func fold(jobs []watcher.JobView) queueRow {
+// newQueueRow shows a sweep as a job of it that runs, or else as its first.
+func newQueueRow(jobs []watcher.JobView) queueRow {
 	j := jobs[max(0, slices.IndexFunc(jobs, func(j watcher.JobView) bool { return j.State == model.Running }))]
 	row := queueRow{
 		ID: strconv.FormatInt(j.ID, 10), Name: text.Line(j.Name), User: text.Line(j.User), State: j.State,

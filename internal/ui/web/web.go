@@ -21,8 +21,8 @@ import (
 //go:embed static
 var static embed.FS
 
-// patience bounds a question to the watcher.
-const patience = 8 * time.Second
+// watcherTimeout bounds a request to the watcher.
+const watcherTimeout = 8 * time.Second
 
 // Listen opens the address of web.listen.
 func Listen(address string) (net.Listener, error) {
@@ -42,14 +42,14 @@ func Listen(address string) (net.Listener, error) {
 // NewServer returns the server for a watcher whose history is in historyDir.
 func NewServer(w *watcher.Watcher, cfg *config.Config, historyDir string) *http.Server {
 	files, _ := fs.Sub(static, "static") // the name is valid
-	present := present{watcher: w, feed: feed{dir: historyDir}}
+	live := liveReader{watcher: w, feed: feed{dir: historyDir}}
 
 	private := http.NewServeMux()
 	private.Handle("GET /", http.FileServerFS(files))
-	private.Handle("GET /api/now", cached(time.Second, present.look))
-	private.Handle("GET /api/usage", cached(byCost, func(context.Context) (usage, error) { return readUsage(historyDir, time.Now()) }))
+	private.Handle("GET /api/now", cached(time.Second, live.read))
+	private.Handle("GET /api/usage", cached(ttlFromCost, func(context.Context) (usage, error) { return readUsage(historyDir, time.Now()) }))
 	for _, s := range spans {
-		private.Handle("GET /api/history/"+s.name, cached(byCost, func(context.Context) (*chart, error) { return s.read(historyDir, time.Now()) }))
+		private.Handle("GET /api/history/"+s.name, cached(ttlFromCost, func(context.Context) (*chart, error) { return s.read(historyDir, time.Now()) }))
 	}
 	private.Handle("GET /metrics", metricsHandler(w))
 
@@ -65,7 +65,7 @@ func NewServer(w *watcher.Watcher, cfg *config.Config, historyDir string) *http.
 // health needs no token, so it says what is wrong and not why.
 func health(w *watcher.Watcher) http.HandlerFunc {
 	return func(out http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(r.Context(), patience)
+		ctx, cancel := context.WithTimeout(r.Context(), watcherTimeout)
 		defer cancel()
 		switch o, err := w.Overview(ctx); {
 		case err != nil:

@@ -23,18 +23,18 @@ for loss in 2.31 1.12 0.64 0.41 0.33; do
 done
 `
 
-// tell goes through the scenes, each followed by the time that it takes to read.
-func (d *demo) tell(ctx context.Context) error {
-	for _, scene := range []struct {
-		play func(context.Context) error
+// runSteps shows the steps, each followed by the time that it takes to read.
+func (d *demo) runSteps(ctx context.Context) error {
+	for _, step := range []struct {
+		show func(context.Context) error
 		read time.Duration
 	}{
 		{d.welcome, 2 * time.Second}, {d.showRule, 3 * time.Second}, {d.showStatus, 4 * time.Second}, {d.submit, 3 * time.Second},
-		{d.freeUp, 0}, {d.showMessages, 3 * time.Second}, {d.followJob, time.Second}, {d.showEvents, time.Second}, {d.farewell, 0},
+		{d.freeGPU, 0}, {d.showMessages, 3 * time.Second}, {d.followJob, time.Second}, {d.showEvents, time.Second}, {d.showNextSteps, 0},
 	} {
-		err := scene.play(ctx)
+		err := step.show(ctx)
 		if err == nil && d.Paced {
-			_, err = receive(ctx, time.After(scene.read))
+			_, err = receive(ctx, time.After(step.read))
 		}
 		if err != nil {
 			return err
@@ -47,9 +47,9 @@ func (d *demo) tell(ctx context.Context) error {
 }
 
 func (d *demo) welcome(context.Context) error {
-	d.say("%s These GPUs and their users are made up, and no message", d.paint(banner, "[SIMULATED]"))
-	d.say("leaves this machine. The watcher, its rules and the job are real.")
-	d.say("\nThe dashboard, with a simulated week behind it: %s", d.address())
+	d.printLine("%s These GPUs and their users are made up, and no message", d.paint(banner, "[SIMULATED]"))
+	d.printLine("leaves this machine. The watcher, its rules and the job are real.")
+	d.printLine("\nThe dashboard, with a simulated week behind it: %s", d.address())
 	return nil
 }
 
@@ -57,7 +57,7 @@ func (d *demo) address() string { return d.paint(accent, fmt.Sprintf("http://%s/
 
 func (d *demo) showRule(context.Context) error {
 	d.heading("1. A rule says what counts as free, and what to do then")
-	d.quote(fmt.Sprintf(shownRule, d.hold))
+	d.quote(fmt.Sprintf(shownRule, d.ruleDelay))
 	return nil
 }
 
@@ -90,7 +90,7 @@ func (d *demo) submit(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	d.say("%d", id)
+	d.printLine("%d", id)
 	return d.showQueue(ctx)
 }
 
@@ -103,10 +103,10 @@ func (d *demo) showQueue(ctx context.Context) error {
 	return terminal.Queue(d.Out, jobs, terminal.QueueOptions{Now: time.Now()}, d.Style)
 }
 
-func (d *demo) freeUp(ctx context.Context) error {
-	d.heading(fmt.Sprintf("4. %s's run on GPU %d ends", d.stage.runs[freedGPU].user, freedGPU))
-	d.say("The rule must hold for %s, in case that is only a pause between two runs.", d.hold)
-	d.stage.freed.Store(true)
+func (d *demo) freeGPU(ctx context.Context) error {
+	d.heading(fmt.Sprintf("4. %s's run on GPU %d ends", d.source.runs[freedGPU].user, freedGPU))
+	d.printLine("The rule must hold for %s, in case that is only a pause between two runs.", d.ruleDelay)
+	d.source.freed.Store(true)
 	if _, err := api.Snapshot.Call(ctx, d.client, watcher.None{}); err != nil { // so that the watcher has seen it
 		return err
 	}
@@ -121,7 +121,7 @@ func (d *demo) showMessages(ctx context.Context) error {
 	}
 	d.heading("5. The rule fires, and tells you")
 	d.showMail(mail)
-	d.say("")
+	d.printLine("")
 	d.showSlack(slack)
 	return nil
 }
@@ -153,19 +153,19 @@ func (d *demo) showEvents(ctx context.Context) error {
 	return err
 }
 
-func (d *demo) farewell(context.Context) error {
+func (d *demo) showNextSteps(context.Context) error {
 	if !d.Keep {
 		d.heading("That was the story")
-		d.say("`gpuwatch demo --keep` stays afterwards, for the dashboard and your own commands.")
-		d.say("On a machine with GPUs, begin with `gpuwatch status` and `gpuwatch init`.")
+		d.printLine("`gpuwatch demo --keep` stays afterwards, for the dashboard and your own commands.")
+		d.printLine("On a machine with GPUs, begin with `gpuwatch status` and `gpuwatch init`.")
 		return nil
 	}
 	d.heading("The watcher runs on until Ctrl-C, which removes all of it")
-	d.say("The dashboard is at %s. In another terminal, try:\n", d.address())
+	d.printLine("The dashboard is at %s. In another terminal, try:\n", d.address())
 	for _, variable := range [][2]string{{"SOCKET", "socket"}, {"STATE_DIR", "state"}, {"LOCK_DIR", "locks"}} {
-		d.say("  export GPUWATCH_%s=%s", variable[0], text.Shell([]string{d.path(variable[1])}))
+		d.printLine("  export GPUWATCH_%s=%s", variable[0], text.Shell([]string{d.path(variable[1])}))
 	}
-	d.say("  gpuwatch submit --array 1-3 -- sleep 20\n  gpuwatch queue\n  gpuwatch report")
+	d.printLine("  gpuwatch submit --array 1-3 -- sleep 20\n  gpuwatch queue\n  gpuwatch report")
 	return nil
 }
 
@@ -174,10 +174,10 @@ func (d *demo) relayMessages(ctx context.Context) {
 	for {
 		select {
 		case m := <-d.mail:
-			d.say("")
+			d.printLine("")
 			d.showMail(m)
 		case m := <-d.slack:
-			d.say("")
+			d.printLine("")
 			d.showSlack(m)
 		case <-ctx.Done():
 			return

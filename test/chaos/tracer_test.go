@@ -52,17 +52,17 @@ var steps = []step{
 	{"end committed", []string{closesLock, synced, synced}},
 }
 
-// ambushVariable holds the PID of a watcher and the index of a step.
-const ambushVariable = "CHAOS_AMBUSH"
+// tracerVariable holds the PID of a watcher and the index of a step.
+const tracerVariable = "CHAOS_TRACER"
 
-// ambushMain prints the PID of the process that has reached the step, and holds it
+// tracerMain prints the PID of the process that has reached the step, and holds it
 // there until standard input ends. After two seconds it gives up, and prints 0.
-func ambushMain(target string) int {
+func tracerMain(target string) int {
 	runtime.LockOSThread() // a tracee answers to one thread
 	var index int
 	t := tracer{progress: map[int]int{}, inCall: map[int]string{}, process: map[int]int{}}
 	_, err := fmt.Sscan(target, &t.watcher, &index)
-	// The timer is a child, so that it cannot strike between a stop and its handling.
+	// The timer is a child, so that it cannot fire between a stop and its handling.
 	timer := exec.Command("sleep", "2")
 	if err == nil {
 		err = timer.Start()

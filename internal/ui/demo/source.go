@@ -17,39 +17,39 @@ type run struct {
 	started       time.Time
 }
 
-// at returns the run's process, whose load wavers as that of training does.
+// at returns the run's process, whose load varies as in real training.
 func (r run) at(now time.Time, gpu int) sampler.Process {
 	const noRealPID = 1 << 22 // the kernel's limit
 	t := now.Sub(r.started).Seconds() + 100*float64(gpu)
-	waver := 0.93 + 0.02*math.Sin(t/1.7) + 0.02*math.Sin(t/67) + 0.03*math.Sin(t/1300)
+	variation := 0.93 + 0.02*math.Sin(t/1.7) + 0.02*math.Sin(t/67) + 0.03*math.Sin(t/1300)
 	return sampler.Process{
 		PID: noRealPID + 4100 + 37*gpu, User: sampler.Text(r.user), Command: sampler.Text(r.command), Kind: sampler.Compute,
-		Memory: sampler.Known(r.memory), Util: sampler.Known(math.Round(r.util * waver)), Started: r.started,
+		Memory: sampler.Known(r.memory), Util: sampler.Known(math.Round(r.util * variation)), Started: r.started,
 	}
 }
 
-// freedGPU is the one whose run ends during the story.
+// freedGPU is the one whose run ends during the demo.
 const freedGPU = 2
 
-// A stage is the demo's sampler.Source: simulated GPUs, all of them busy at first.
-type stage struct {
+// A source is the demo's sampler.Source: simulated GPUs, all of them busy at first.
+type source struct {
 	*simulated.Source
 	runs  []run // by GPU
 	freed atomic.Bool
 }
 
-// newStage derives the GPUs' UUIDs from seed, so that two demos do not see each other's jobs.
-func newStage(seed string, now time.Time) *stage {
+// newSource derives the GPUs' UUIDs from seed, so that two demos do not see each other's jobs.
+func newSource(seed string, now time.Time) *source {
 	runs := []run{
 		{"alice", "torchrun", 71240, 100, now.Add(-322 * time.Minute)},
 		{"alice", "torchrun", 70980, 100, now.Add(-322 * time.Minute)},
 		{"bob", "python", 58410, 88, now.Add(-167 * time.Minute)},
 		{"carol", "jupyter", 44120, 0, now.Add(-95 * time.Minute)},
 	}
-	return &stage{Source: simulated.New(seed, len(runs)), runs: runs}
+	return &source{Source: simulated.New(seed, len(runs)), runs: runs}
 }
 
-func (s *stage) Sample(ctx context.Context) (*sampler.Snapshot, error) {
+func (s *source) Sample(ctx context.Context) (*sampler.Snapshot, error) {
 	for gpu, r := range s.runs {
 		if gpu == freedGPU && s.freed.Load() {
 			s.Stage(gpu)

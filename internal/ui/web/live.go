@@ -11,8 +11,8 @@ import (
 	"github.com/gpuwatch/gpuwatch/rules"
 )
 
-// A moment is the part of the page that is live.
-type moment struct {
+// A liveState is the part of the page that shows the present.
+type liveState struct {
 	Time time.Time `json:"time"`
 	// Hosts begins with the watcher's own, which all the rest is about.
 	Hosts    []host         `json:"hosts"`
@@ -24,20 +24,20 @@ type moment struct {
 	Events   []notice       `json:"events,omitempty"`
 }
 
-// present makes moments. It is not safe for concurrent use.
-type present struct {
+// A liveReader reads the liveState. It is not safe for concurrent use.
+type liveReader struct {
 	watcher *watcher.Watcher
 	feed    feed
 }
 
-// look fails only if the watcher does not answer at all.
-func (p *present) look(ctx context.Context) (moment, error) {
+// read fails only if the watcher does not answer at all.
+func (p *liveReader) read(ctx context.Context) (liveState, error) {
 	o, err := p.watcher.Overview(ctx)
 	if err != nil {
-		return moment{}, err
+		return liveState{}, err
 	}
-	m := moment{
-		Time: time.Now(), Hosts: []host{newHost(o.Host, o.Snapshot, staleness(o))}, Rules: o.Rules,
+	m := liveState{
+		Time: time.Now(), Hosts: []host{newHost(o.Host, o.Snapshot, staleReason(o))}, Rules: o.Rules,
 		Running: o.Jobs[model.Running], Waiting: o.Jobs[model.Queued] + o.Jobs[model.Paused],
 	}
 	if o.StoreError != "" {
@@ -59,8 +59,8 @@ func (p *present) look(ctx context.Context) (moment, error) {
 	return m, err
 }
 
-// staleness says why the snapshot does not tell of the present, if it does not.
-func staleness(o watcher.Overview) string {
+// staleReason says why the snapshot is out of date, or nothing if it is fresh.
+func staleReason(o watcher.Overview) string {
 	if o.Fresh {
 		return ""
 	}

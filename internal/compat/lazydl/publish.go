@@ -18,12 +18,12 @@ const (
 	// namesKey holds the name of each GPU's info key, which changes with its readings.
 	namesKey = "gpuwatch:lazydl:names"
 
-	// publishEvery keeps a burst of Syncs from writing the same again and again.
-	publishEvery = 500 * time.Millisecond
-	// keepPublished takes stale readings away once nothing refreshes them.
-	keepPublished = time.Minute
-	// scanEvery is the pace of the search for info keys that others wrote.
-	scanEvery = time.Minute
+	// publishInterval keeps a burst of Syncs from writing the same again and again.
+	publishInterval = 500 * time.Millisecond
+	// publishedTTL is how long readings stay once nothing refreshes them.
+	publishedTTL = time.Minute
+	// scanInterval is the time between two searches for info keys that others wrote.
+	scanInterval = time.Minute
 )
 
 // publishScript replaces the keys of all GPUs in one step, so that a reader
@@ -43,29 +43,29 @@ for i = 3, #ARGV, 4 do
 end
 return redis.call('PEXPIRE', KEYS[1], ARGV[1])`
 
-// A board is the keys in which the GPUs' state is published.
-type board struct {
+// A publisher writes the GPUs' state to Redis.
+type publisher struct {
 	client redis.UniversalClient
 	prefix string
 	// published and scanned are the times of snapshots.
 	published, scanned time.Time
 }
 
-func (b *board) publish(ctx context.Context, now *sampler.Snapshot) error {
-	if now == nil || now.Time.Sub(b.published).Abs() < publishEvery {
+func (p *publisher) publish(ctx context.Context, now *sampler.Snapshot) error {
+	if now == nil || now.Time.Sub(p.published).Abs() < publishInterval {
 		return nil
 	}
-	keys := []string{b.prefix + namesKey}
-	scan := now.Time.Sub(b.scanned).Abs() >= scanEvery
+	keys := []string{p.prefix + namesKey}
+	scan := now.Time.Sub(p.scanned).Abs() >= scanInterval
 	if scan {
-		found := b.client.Scan(ctx, 0, escapeGlob(b.prefix)+infoKeyStart+"* utilization *", 1000).Iterator()
+		found := p.client.Scan(ctx, 0, escapeGlob(p.prefix)+infoKeyStart+"* utilization *", 1000).Iterator()
 		keys = slices.AppendSeq(keys, found.Vals(ctx))
 		if err := found.Err(); err != nil {
 			return err
 		}
 	}
 
-	args := []string{fmt.Sprint(keepPublished.Milliseconds()), b.prefix + infoKeyStart}
+	args := []string{fmt.Sprint(publishedTTL.Milliseconds()), p.prefix + infoKeyStart}
 	for _, gpu := range now.GPUs {
 		info := describeGPU(gpu)
 		// Neither can fail to encode: they hold only strings and integers.
@@ -75,14 +75,14 @@ func (b *board) publish(ctx context.Context, now *sampler.Snapshot) error {
 			processValue, _ = json.Marshal(describeProcesses(gpu, now.Time))
 		}
 		args = append(args,
-			fmt.Sprintf("%s%s%d utilization %s  Free memory %s", b.prefix, infoKeyStart, gpu.Index, info.Util, info.Free), string(infoValue),
-			fmt.Sprintf("%sGPU %d processes", b.prefix, gpu.Index), string(processValue))
+			fmt.Sprintf("%s%s%d utilization %s  Free memory %s", p.prefix, infoKeyStart, gpu.Index, info.Util, info.Free), string(infoValue),
+			fmt.Sprintf("%sGPU %d processes", p.prefix, gpu.Index), string(processValue))
 	}
-	if err := b.client.Eval(ctx, publishScript, keys, args).Err(); err != nil {
+	if err := p.client.Eval(ctx, publishScript, keys, args).Err(); err != nil {
 		return err
 	}
-	if b.published = now.Time; scan {
-		b.scanned = now.Time
+	if p.published = now.Time; scan {
+		p.scanned = now.Time
 	}
 	return nil
 }

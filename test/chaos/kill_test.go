@@ -15,15 +15,15 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 )
 
-// strike kills watchers: at each step of a launch in turn, and at random times.
+// killWatchers kills watchers: at each step of a launch in turn, and at random times.
 // One time in three their supervisors die with them.
-func (w *world) strike(rng *rand.Rand, kills int) {
+func (w *world) killWatchers(rng *rand.Rand, kills int) {
 	const atRandom = -1
 	moments := []int{atRandom, atRandom, atRandom, atRandom}
 	for i := range steps {
 		moments = append(moments, i)
 	}
-	next := deck(rng, moments)
+	next := shuffled(rng, moments)
 	for range kills {
 		s, moment, all := pick(rng, w.sites...), next(), rng.IntN(3) == 0
 		delay, downtime := upTo(rng, 200*time.Millisecond), pick(rng, 0, 0, 0, upTo(rng, 400*time.Millisecond))
@@ -32,7 +32,7 @@ func (w *world) strike(rng *rand.Rand, kills int) {
 			time.Sleep(delay)
 			s.kill("at random", all, freeze)
 		} else {
-			s.ambush(moment, all)
+			s.killAtStep(moment, all)
 		}
 		s.watcher.Load().Wait()
 		time.Sleep(downtime)
@@ -40,20 +40,20 @@ func (w *world) strike(rng *rand.Rand, kills int) {
 	}
 }
 
-// ambush kills the watcher at a step, or failing that wherever it is.
-func (s *site) ambush(step int, all bool) {
+// killAtStep kills the watcher at a step, or failing that wherever it is.
+func (s *site) killAtStep(step int, all bool) {
 	tracer := exec.Command("/proc/self/exe")
-	tracer.Env = append(os.Environ(), fmt.Sprintf("%s=%d %d", ambushVariable, s.watcher.Load().PID, step), "GORACE=atexit_sleep_ms=0")
-	hold, _ := tracer.StdinPipe() // these fail only for want of descriptors, as Start then does
-	news, _ := tracer.StdoutPipe()
+	tracer.Env = append(os.Environ(), fmt.Sprintf("%s=%d %d", tracerVariable, s.watcher.Load().PID, step), "GORACE=atexit_sleep_ms=0")
+	input, _ := tracer.StdinPipe() // these fail only for want of descriptors, as Start then does
+	output, _ := tracer.StdoutPipe()
 	if err := tracer.Start(); err != nil {
 		s.T.Fatal(err)
 	}
-	defer func() { _, _ = hold.Close(), tracer.Wait() }()
-	line, _ := bufio.NewReader(news).ReadString('\n')
+	defer func() { _, _ = input.Close(), tracer.Wait() }()
+	line, _ := bufio.NewReader(output).ReadString('\n')
 	switch pid, err := strconv.Atoi(strings.TrimSpace(line)); {
 	case err != nil:
-		s.T.Logf("no ambush: %s", line)
+		s.T.Logf("cannot trace the watcher: %s", line)
 		s.kill("at random", all, freeze)
 	case pid == 0:
 		s.kill("when no launch came", all, func(proc.ID) {})
@@ -63,8 +63,8 @@ func (s *site) ambush(step int, all bool) {
 }
 
 // kill kills the watcher, and with all the supervisors that it has started.
-// still must keep one of those from taking up a job.
-func (s *site) kill(when string, all bool, still func(proc.ID)) {
+// stop must keep one of those from taking up a job.
+func (s *site) kill(when string, all bool, stop func(proc.ID)) {
 	watcher := s.watcher.Load()
 	var supervisors []proc.ID
 	if all {
@@ -72,10 +72,10 @@ func (s *site) kill(when string, all bool, still func(proc.ID)) {
 		s.world.count("watcher killed with its supervisors")
 	}
 	s.world.count("watcher killed " + when)
-	s.world.record.add(entry{What: remarked, Site: s.index, Note: fmt.Sprintf("killed %s, with %d supervisors", when, len(supervisors))})
+	s.world.record.add(entry{What: comment, Site: s.index, Note: fmt.Sprintf("killed %s, with %d supervisors", when, len(supervisors))})
 	watcher.Signal(syscall.SIGKILL)
 	for _, supervisor := range supervisors {
-		still(supervisor)
+		stop(supervisor)
 		s.world.killSupervisor(supervisor)
 	}
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/testkit/lab"
 )
 
-// calm lets the watchers finish their work after a storm, and gathers the evidence.
-// What they never finish is for the checks to tell.
-func (w *world) calm() *evidence {
+// finish lets the watchers finish their work after the faults, and gathers the evidence.
+// The checks report what they never finish.
+func (w *world) finish() *evidence {
 	w.holders.Wait()
 	e := &evidence{orders: w.orders, jobs: map[jobKey]lab.Job{}}
 	for _, s := range w.sites {
@@ -24,7 +24,7 @@ func (w *world) calm() *evidence {
 		s.watcher.Load().Wait()
 		s.start()
 	}
-	patiently(func() bool {
+	waitUntil(func() bool {
 		busy := false
 		for _, s := range w.sites {
 			jobs, ok := s.queue()
@@ -39,9 +39,9 @@ func (w *world) calm() *evidence {
 		}
 	}
 	w.searchRedis()
-	patiently(func() bool {
+	waitUntil(func() bool {
 		e.index(w.record.entries(), w.mail.Mails())
-		return len(e.told()) == 0
+		return len(e.notified()) == 0
 	})
 	if *keep && len(e.violations()) > 0 {
 		w.save()
@@ -49,7 +49,7 @@ func (w *world) calm() *evidence {
 	return e
 }
 
-func patiently(done func() bool) {
+func waitUntil(done func() bool) {
 	for deadline := time.Now().Add(testkit.Patience); !done() && time.Now().Before(deadline); {
 		time.Sleep(100 * time.Millisecond)
 	}
@@ -74,8 +74,8 @@ func (w *world) save() {
 	w.t.Logf("the record, the logs and the events are in %s", dir)
 }
 
-// figures says what a run really did.
-func (w *world) figures(e *evidence) string {
+// summary says what a run really did.
+func (w *world) summary(e *evidence) string {
 	counts := maps.Clone(w.counts)
 	for _, j := range e.jobs {
 		counts["jobs "+j.State]++
