@@ -29,13 +29,20 @@ type app struct {
 
 // loadConfig reads the config, of which the command needs the values under these keys.
 func (a *app) loadConfig(keys ...string) (*config.Config, error) {
+	return a.readConfig(func(cfg *config.Config) error { return cfg.Unresolved(keys...) })
+}
+
+// watcherConfig reads the config for a watcher that is to start.
+func (a *app) watcherConfig() (*config.Config, error) { return a.readConfig((*config.Config).Runnable) }
+
+func (a *app) readConfig(check func(*config.Config) error) (*config.Config, error) {
 	path, err := config.Find(a.configFlag)
 	if err != nil {
 		return nil, err
 	}
 	cfg, err := config.Load(path)
 	if err == nil {
-		err = cfg.Unresolved(keys...)
+		err = check(cfg)
 	}
 	if err != nil {
 		return nil, configError{err}
@@ -98,7 +105,7 @@ func (a *app) startWatcher(cmd *cobra.Command) error {
 	if runner.InJob() {
 		return exitWith(exitUnavailable, errors.New("no watcher is running, and one started from a job would end with it; run `gpuwatch watch` outside"))
 	}
-	cfg, err := a.loadConfig()
+	cfg, err := a.watcherConfig()
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -63,7 +64,7 @@ func (f *watchFlags) watch(a *app, cmd *cobra.Command) error {
 	syscall.Umask(0o022) // users must reach root's socket and history; what is private has its own mode
 	// Neither a terminal nor a pipe that closes may end the watcher.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
-	cfg, err := a.loadConfig()
+	cfg, err := a.watcherConfig()
 	if err != nil {
 		return err
 	}
@@ -91,6 +92,9 @@ func (f *watchFlags) watch(a *app, cmd *cobra.Command) error {
 		note(cmd, "watching %s of %s with %s; %s", what, cfg.Host, cmp.Or(cfg.Path, "the built-in config"), state)
 		if dashboard != nil {
 			note(cmd, "the dashboard is at http://%s/", dashboard)
+		}
+		for _, n := range cfg.Blocked() {
+			note(cmd, "warning: messages for notifier %q will wait: %s", n.Name, strings.ReplaceAll(n.Reason, "\n", "; "))
 		}
 		for _, warning := range cfg.Lint(nil) {
 			fmt.Fprintln(out, warning)

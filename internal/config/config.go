@@ -118,7 +118,8 @@ func (w *Web) check(d *decoder, s section) {
 		return
 	}
 	w.Listen = address
-	if host != "localhost" && !net.ParseIP(host).IsLoopback() && !s.hasSecret("token") {
+	open := w.Token == "" && d.config.Unresolved("web") == nil
+	if open && host != "localhost" && !net.ParseIP(host).IsLoopback() {
 		d.warnf(s.at("listen"), "anyone who can reach %s sees who runs what; set token, or listen on 127.0.0.1", address)
 	}
 }

@@ -104,6 +104,14 @@ func (c *Config) Unresolved(keyPrefixes ...string) error {
 	return c.findings.join(c.findings.missing(keyPrefixes))
 }
 
+func (f *findings) report(values []unresolved) error {
+	list := make([]finding, len(values))
+	for i, u := range values {
+		list[i] = u.finding
+	}
+	return f.join(list)
+}
+
 func (f *findings) missing(keyPrefixes []string) []finding {
 	var list []finding
 	for _, u := range f.unresolved {

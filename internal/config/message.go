@@ -64,13 +64,13 @@ func distinct(names []string) []string {
 	})
 }
 
-// Notifier returns the notifier of this name, ready to send.
+// Notifier returns the notifier of this name. It may be among [Config.Blocked].
 func (c *Config) Notifier(name string) (notify.Notifier, error) {
 	n, ok := c.Notifiers[name]
 	if !ok {
 		return nil, c.unknownNotifier(name)
 	}
-	return n.Notifier, c.Unresolved("notifiers." + name)
+	return n.Notifier, nil
 }
 
 func (c *Config) unknownNotifier(name string) error {

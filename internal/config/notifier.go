@@ -11,8 +11,8 @@ import (
 	"github.com/gpuwatch/gpuwatch/notify"
 )
 
-// A Notifier is one entry of notifiers. The embedded one is nil while any of
-// its settings is unresolved.
+// A Notifier is one entry of notifiers. While any of its settings is
+// unresolved, the embedded one fails every try with that reason.
 type Notifier struct {
 	Type string
 	notify.Notifier
@@ -49,7 +49,12 @@ func (n *Notifier) decode(d *decoder, v value) {
 		d.failf(s.place(), "notifier %q needs a type; choose from %s", v.name(), strings.Join(notify.Types(), ", "))
 		return
 	}
-	before := d.problems()
+	before, unresolvedBefore := d.problems(), len(d.unresolved)
+	defer func() {
+		if own := d.unresolved[unresolvedBefore:]; len(own) > 0 {
+			n.Notifier = blocked{d.report(own)}
+		}
+	}()
 	if d.decode(typ.value, reflect.ValueOf(&n.Type).Elem(), field{}); d.problems() > before {
 		return
 	}
@@ -63,6 +68,7 @@ func (n *Notifier) decode(d *decoder, v value) {
 		d.failf(typ.place(), "unknown notifier type %q; %s", typ.node.Value, hint)
 		return
 	}
+	n.addressless = n.Type == "email" && !s.has("to") || n.Type == "slack" && s.hasSecret("token") && !s.has("channel")
 	if d.fill(s, reflect.ValueOf(settings).Elem(), "type"); d.problems() > before {
 		return
 	}
@@ -72,7 +78,6 @@ func (n *Notifier) decode(d *decoder, v value) {
 		return
 	}
 	n.Notifier = notifier
-	n.addressless = n.Type == "email" && !s.has("to") || n.Type == "slack" && s.hasSecret("token") && !s.has("channel")
 }
 
 func isAbout(err error, key string) bool {

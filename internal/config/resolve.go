@@ -16,8 +16,9 @@ func (d *decoder) leave(v value, at place, format string, args ...any) {
 }
 
 // expand fills in ${NAME} and ${NAME:-fallback}. $${ stands for ${ itself.
-// What a variable holds is never read as YAML, nor expanded again.
-func (d *decoder) expand(v value, forShell bool) (expanded string, ok bool) {
+// What a variable holds is never read as YAML, nor expanded again. In a secret,
+// an empty variable counts as unset: an empty token would let everyone in.
+func (d *decoder) expand(v value, f field) (expanded string, ok bool) {
 	var b strings.Builder
 	for rest := v.node.Value; ; {
 		before, after, found := strings.Cut(rest, "${")
@@ -36,7 +37,7 @@ func (d *decoder) expand(v value, forShell bool) (expanded string, ok bool) {
 		switch {
 		case strings.HasSuffix(before, "$"):
 			setting, tail = "{", after
-		case forShell && (!wellFormed || strings.HasPrefix(name, "GPUWATCH_")):
+		case f.isCommand() && (!wellFormed || strings.HasPrefix(name, "GPUWATCH_")):
 			setting, tail = "${", after
 		case !wellFormed:
 			d.failf(here(), "a variable is written ${NAME}; for ${ itself, write $${")
@@ -45,6 +46,9 @@ func (d *decoder) expand(v value, forShell bool) (expanded string, ok bool) {
 			setting = fallback
 		case !set:
 			d.leave(v, here(), "the environment variable %s is not set; export it, or write the value here", name)
+			return "", false
+		case f.is("secret") && strings.TrimSpace(setting) == "":
+			d.leave(v, here(), "the environment variable %s is empty, and so counts as not set; give it a value, or write ${%[1]s:-} if it may be empty", name)
 			return "", false
 		}
 		b.WriteString(setting)

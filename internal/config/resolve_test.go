@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/gpuwatch/gpuwatch/notify"
 )
 
 func TestVariables(t *testing.T) {
@@ -22,9 +24,9 @@ func TestVariables(t *testing.T) {
 		"${NOT_SET:-a b}": "a b",
 		"${EMPTY:-a}":     "a",
 	} {
-		c := mustLoad(t, "web: {token: '"+typed+"'}")
-		if err := c.Unresolved(); c.Web.Token != want || err != nil {
-			t.Errorf("%s gives %q, %v; want %q", typed, c.Web.Token, err, want)
+		c := mustLoad(t, "host: '"+typed+"'")
+		if err := c.Unresolved(); c.Host != want || err != nil {
+			t.Errorf("%s gives %q, %v; want %q", typed, c.Host, err, want)
 		}
 	}
 	if got := mustLoad(t, "sampler:\n  interval: ${GAP}").Sampler.Interval; got != 5*time.Minute {
@@ -78,10 +80,35 @@ rules: [{when: "${NO_RULE}", do: {notify: [lab.2, "${NO_NAME}"]}}]
 	if got := fmt.Sprint(c.Unresolved()); strings.Count(got, "c.yaml") != 5 {
 		t.Errorf("want five in all, got:\n%s", got)
 	}
-	for name, ready := range map[string]bool{"lab": true, "lab.2": false, "absent": false} {
-		if n, err := c.Notifier(name); (n != nil) != ready || (err == nil) != ready {
-			t.Errorf("Notifier(%q) = %v, %v", name, n, err)
+	if got := fmt.Sprint(c.Runnable()); strings.Count(got, "c.yaml") != 3 || strings.Contains(got, "NO_HOOK") {
+		t.Errorf("a watcher needs all but the notifiers' values, got:\n%s", got)
+	}
+	if got := c.Blocked(); len(got) != 2 || got[0].Name != "filed" || got[1].Name != "lab.2" {
+		t.Errorf("blocked are %+v", got)
+	}
+	n, err := c.Notifier("lab.2")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := notify.Classify(n.Send(t.Context(), notify.Message{})); got.Permanent || !strings.Contains(fmt.Sprint(got.Err), "NO_HOOK") {
+		t.Errorf("its messages should wait for the variable: %+v", got)
+	}
+}
+
+func TestASecretsEmptyVariableCountsAsUnset(t *testing.T) {
+	t.Setenv("EMPTY", "")
+	t.Setenv("BLANK", " ")
+	for _, content := range []string{
+		"web: {token: '${EMPTY}'}", "web: {token: '${BLANK}'}", "store: {redis: 'redis://:${EMPTY}@127.0.0.1'}",
+		"notifiers: {a: {type: webhook, url: 'http://127.0.0.1/', secret: '${EMPTY}'}}",
+	} {
+		if err := mustLoad(t, content).Unresolved(); !strings.Contains(fmt.Sprint(err), "is empty") {
+			t.Errorf("%s: %v", content, err)
 		}
+	}
+	c := mustLoad(t, "web: {listen: '0.0.0.0:1', token: '${EMPTY:-}'}")
+	if err := c.Unresolved(); err != nil || !strings.Contains(fmt.Sprint(c.Lint(nil)), "anyone who can reach") {
+		t.Errorf("a token that may be empty is valid, with a warning: %v, %q", err, c.Lint(nil))
 	}
 }
 

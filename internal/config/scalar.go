@@ -58,7 +58,7 @@ func (d *decoder) text(v value, f field) (string, bool) {
 		if comment, at := d.source.comment(n); looksLikeText(comment) {
 			d.warnf(at, "an unquoted # starts a comment, so %s ends here; put the value in quotes, or a space after the #", v.name())
 		}
-		return d.expand(v, f.isCommand())
+		return d.expand(v, f)
 	}
 	return "", false
 }

@@ -66,11 +66,11 @@ func reloadOnChange(ctx context.Context, w *watcher.Watcher, path string, loaded
 	}
 }
 
-// Load reads a config for a watcher, which needs every value of it.
+// Load reads a config for a watcher.
 func Load(path string) (*config.Config, error) {
 	cfg, err := config.Load(path)
 	if err == nil {
-		err = cfg.Unresolved()
+		err = cfg.Runnable()
 	}
 	return cfg, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 
+	"github.com/gpuwatch/gpuwatch/internal/config"
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 )
 
@@ -14,6 +15,8 @@ type Info struct {
 	User     string `json:"user"`
 	Config   string `json:"config"`
 	StateDir string `json:"state_dir"`
+	// ConfigState is zero from a watcher that is too old to tell.
+	ConfigState config.State `json:"config_state"`
 	// Cursor is where Follow finds the first event that is not in the history yet.
 	Cursor int64 `json:"cursor"`
 }
@@ -21,7 +24,8 @@ type Info struct {
 // Info answers once the history holds all events so far.
 func (w *Watcher) Info(ctx context.Context, c Caller, _ None) (Info, error) {
 	info, err := read(ctx, w, c, func() (Info, error) {
-		return Info{PID: os.Getpid(), Host: w.host, User: w.user.Name, Config: w.cfg.Path, StateDir: w.options.StateDir}, nil
+		return Info{PID: os.Getpid(), Host: w.host, User: w.user.Name, Config: w.cfg.Path, StateDir: w.options.StateDir,
+			ConfigState: w.configState()}, nil
 	})
 	if err == nil {
 		info.Cursor = w.journal.flush(ctx)

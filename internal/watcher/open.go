@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gpuwatch/gpuwatch/internal/config"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/daemon/outbox"
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
@@ -27,7 +28,7 @@ func Open(o Options) (*Watcher, error) {
 		return nil, fmt.Errorf("gpuwatch needs /proc: %w", err)
 	}
 	w := &Watcher{
-		options: o, self: self, host: o.Config.Host, cfg: o.Config,
+		options: o, self: self, host: o.Config.Host, cfg: o.Config, lastRead: config.State{Read: time.Now()},
 		user:       model.User{Name: proc.UserName(os.Geteuid()), UID: os.Geteuid()},
 		inbox:      make(chan func(), 256),
 		closed:     make(chan struct{}),

@@ -18,7 +18,9 @@ func (w *Watcher) Reload(cfg *config.Config, err error) {
 		if err == nil {
 			err = w.useRules(cfg)
 		}
+		w.lastRead = config.State{Read: time.Now()}
 		if err != nil {
+			w.lastRead.Rejected = err.Error()
 			w.emit(event.Event{Type: event.ConfigRejected,
 				Message: "the old config stays in force: " + strings.ReplaceAll(err.Error(), "\n", "; ")})
 			return
@@ -32,6 +34,15 @@ func (w *Watcher) Reload(cfg *config.Config, err error) {
 		}
 		w.emit(event.Event{Type: event.ConfigReloaded, Message: message})
 	})
+}
+
+func (w *Watcher) configState() config.State {
+	s := w.lastRead
+	s.NeedRestart, s.Blocked = needRestart(w.options.Config, w.cfg), w.cfg.Blocked()
+	for i, n := range s.Blocked {
+		s.Blocked[i].Waiting = w.deliveries[n.Name].Waiting
+	}
+	return s
 }
 
 // needRestart lists the keys that differ and are read only at start.

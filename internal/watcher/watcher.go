@@ -66,6 +66,7 @@ type Watcher struct {
 	outbox  *outbox.Outbox
 
 	cfg      *config.Config
+	lastRead config.State
 	sampling sampling
 	marks    map[string]*model.Mark
 	presence presence
