@@ -7,6 +7,8 @@ host: gpu01                     # default: the hostname
 
 sampler:
   interval: 1s
+  idle_memory: 200MiB
+  ignore: []
 
 history:
   every: 10s

@@ -112,6 +112,8 @@ func (e *Engine) clause(r *runner, c *clause, row *row) Clause {
 			v.lack = e.windows[windowKey{r.each, o.name}].coverage(row.key)
 		} else if v.lack == unreadable && row.gpu != nil {
 			v.lack += ": " + text.Line(string(row.gpu.Error))
+		} else if o.isIdle() {
+			v.lack = row.whyNotIdle()
 		}
 		shown.Values = append(shown.Values, o.name+" is unknown: "+v.lack)
 	}
@@ -132,31 +134,16 @@ func (x *Expr) objection(row *row) string {
 	return text.Line(strings.Join(values, ", "))
 }
 
-// describe puts a known operand into words.
+// describe puts a known operand into words. "idle is false" alone would not say enough.
 func (r *row) describe(o *operand) string {
 	v := r.value(o)
-	return o.name + " is " + v.format(o.kind) + remark(o, v, r)
+	if o.isIdle() && v.number == 0 {
+		return o.name + " is false: " + r.whyNotIdle()
+	}
+	return o.name + " is " + v.format(o.kind)
 }
 
-// remark says what keeps a GPU from being idle, which "false" does not.
-func remark(o *operand, v value, row *row) string {
-	if strings.TrimPrefix(o.name, "gpu.") != "idle" || v.number != 0 {
-		return ""
-	}
-	g := row.gpu
-	switch {
-	case g.Unfit() != "":
-		return ": " + text.Line(g.Unfit())
-	case row.snapshot.Leased(g.Index):
-		return ": it is leased"
-	case computing(g) != nil:
-		s := source{gpu: g, process: computing(g)}
-		return ": " + s.label()
-	case row.emptyButForGraphics().equal(boolean(false)):
-		return ": " + memory(g, g.MemoryUsed).format(kindSize) + " are in use"
-	}
-	return ": graphics keep it at " + utilization(g).format(kindPercent)
-}
+func (o *operand) isIdle() bool { return strings.TrimPrefix(o.name, "gpu.") == "idle" }
 
 func (e *Engine) progress(r *runner, st *state) string {
 	in := func(t time.Time) string { return units.FormatDuration(t.Sub(e.last.now)) }

@@ -152,6 +152,13 @@ func TestIdle(t *testing.T) {
 		g.MemoryUsed, g.Util = sampler.Known(used), sampler.Known(util)
 	}
 	type S = *sampler.Snapshot
+	hidden := func(s S, used sampler.Reading, util float64) {
+		s.GPUs[0].MemoryUsed, s.GPUs[0].Util = used, sampler.Known(util)
+	}
+	only := func(s S, p sampler.Process, mib float64) {
+		p.Memory = sampler.Known(mib)
+		s.GPUs[0].Processes, s.GPUs[0].MemoryUsed = []sampler.Process{p}, p.Memory
+	}
 	for _, c := range []struct {
 		name   string
 		change func(S)
@@ -164,6 +171,18 @@ func TestIdle(t *testing.T) {
 		{"reserve counted as used", func(s S) { s.GPUs[0].MemoryUsed, s.ReserveInUsed = sampler.Known(600), true }, rules.True},
 		{"memory not read", func(s S) { s.GPUs[0].MemoryUsed = sampler.Reading{} }, rules.Unknown},
 		{"no memory by design", func(s S) { s.GPUs[0].MemoryUsed, s.GPUs[0].NoMemory = sampler.Reading{}, true }, rules.True},
+		{"no memory by design, and load", func(s S) { hidden(s, sampler.Reading{}, 100); s.GPUs[0].NoMemory = true }, rules.False},
+		{"neither memory nor utilization", func(s S) { s.GPUs[0] = sampler.GPU{NoMemory: true, Processes: []sampler.Process{}} }, rules.Unknown},
+		{"reserve counted, and load", func(s S) { hidden(s, sampler.Known(600), 100); s.ReserveInUsed = true }, rules.False},
+		{"more than any reserve", func(s S) { hidden(s, sampler.Known(9000), 0); s.ReserveInUsed = true }, rules.False},
+		{"under a raised limit", func(s S) { hidden(s, sampler.Known(2900), 0); s.IdleMemory = 3072 }, rules.True},
+		{"load under a raised limit", func(s S) { hidden(s, sampler.Known(2900), 100); s.IdleMemory = 3072 }, rules.False},
+		{"over a lowered limit", func(s S) { hidden(s, sampler.Known(100), 0); s.IdleMemory = 50 }, rules.False},
+		{"large ignored program", func(s S) { only(s, sampler.Process{Kind: sampler.Compute, Ignored: true}, 4096) }, rules.True},
+		{"MPS server alone", func(s S) { only(s, sampler.Process{Kind: sampler.Compute, Server: true}, 30) }, rules.True},
+		{"MPS server charged for a client", func(s S) { only(s, sampler.Process{Kind: sampler.Compute, Server: true}, 4096) }, rules.False},
+		{"large renderer", func(s S) { only(s, sampler.Process{Kind: sampler.Graphics}, 2048) }, rules.False},
+		{"busy renderer", func(s S) { only(s, sampler.Process{Kind: sampler.Graphics, Util: sampler.Known(11)}, 300) }, rules.False},
 		{"no process list", func(s S) { s.GPUs[0].Processes = nil }, rules.Unknown},
 		{"no list, but full", func(s S) { s.GPUs[0].Processes, s.GPUs[0].MemoryUsed = nil, sampler.Known(60000) }, rules.Unknown},
 		{"leased", func(s S) { s.Leases = []sampler.Lease{{GPUs: []int{0}}} }, rules.False},

@@ -28,6 +28,8 @@ type field struct {
 	large bool
 	// sensor marks a reading that a card may lack.
 	sensor bool
+	// listed marks a GPU's field that is never true or known without its process list.
+	listed bool
 	// told marks a value that a rule's message shows if the rule reads it.
 	told bool
 
@@ -77,17 +79,17 @@ func gpuFields() []*field {
 			read: func(s *source) value { return sensor(s.gpu, s.gpu.PowerLimit, "the card reports no power limit") }},
 		{name: "fan", kind: kindPercent, sensor: true, told: true, doc: "fan speed",
 			read: func(s *source) value { return sensor(s.gpu, s.gpu.Fan, "the card reports no fan") }},
-		{name: "processes", kind: kindNumber, whole: true, sensor: true, doc: "how many processes of any kind are on it",
+		{name: "processes", kind: kindNumber, whole: true, sensor: true, listed: true, doc: "how many processes of any kind are on it",
 			read: func(s *source) value { return listed(s.gpu, number(len(s.gpu.Processes))) }},
-		{name: "users", kind: kindTexts, doc: "the owners of those processes; `\"?\"` stands for one that is not known", read: (*source).users},
+		{name: "users", kind: kindTexts, listed: true, doc: "the owners of those processes; `\"?\"` stands for one that is not known", read: (*source).users},
 		{name: "leased", kind: kindBool, doc: "a lease holds it",
 			read: func(s *source) value { return boolean(s.snapshot.Leased(s.gpu.Index)) }},
 		{name: "healthy", kind: kindBool, doc: "it can be read and has no fault",
 			read: func(s *source) value { return boolean(s.gpu.Error == "" && s.gpu.Fault == "") }},
-		{name: "idle", kind: kindBool, doc: "it is fit to be given out, and nobody uses it", read: (*source).idle},
-		{name: "outsiders", kind: kindNumber, whole: true, doc: "how many compute processes on it belong to no lease",
+		{name: "idle", kind: kindBool, listed: true, doc: "it is fit to be given out, and nobody uses it", read: (*source).idle},
+		{name: "outsiders", kind: kindNumber, whole: true, listed: true, doc: "how many processes occupy it without a lease",
 			read: func(s *source) value { return listed(s.gpu, number(outsiders(s.gpu))) }},
-		{name: "since_outsider", kind: kindDuration, doc: "the time since an outsider was last seen on it; endless if never", read: (*source).sinceOutsider},
+		{name: "since_outsider", kind: kindDuration, listed: true, doc: "the time since an outsider was last seen on it; endless if never", read: (*source).sinceOutsider},
 	}
 }
 

@@ -156,3 +156,21 @@ func (x *Expr) AdmitsOutsiders() bool {
 	}
 	return probe{x, occupied}.can(True, x.root, x.clauses)
 }
+
+// NeedsProcesses reports whether a condition on GPUs is never true of a free
+// one that gives no process list.
+func (x *Expr) NeedsProcesses() bool { return !x.root.decidable(True) }
+
+// decidable reports whether c could come out as want without a process list.
+func (c *condition) decidable(want Truth) bool {
+	if c.negated {
+		want = want.not()
+	}
+	switch {
+	case c.clause != nil:
+		return c.clause.presence || !slices.ContainsFunc(c.clause.operands, func(o *operand) bool { return o.field != nil && o.field.listed })
+	case want == c.decisive:
+		return c.left.decidable(want) || c.right.decidable(want)
+	}
+	return c.left.decidable(want) && c.right.decidable(want)
+}

@@ -102,12 +102,12 @@ func (s *source) holder() *sampler.Lease {
 	return nil
 }
 
-// mainUser returns the owner of the largest compute process.
+// mainUser returns the owner of the largest process that occupies g.
 func mainUser(g *sampler.GPU) (user string) {
 	most := -1.0
 	for i := range g.Processes {
 		p := &g.Processes[i]
-		if mib, _ := p.Memory.Get(); p.Kind != sampler.Graphics && !p.Server && mib > most {
+		if mib, _ := p.Memory.Get(); p.Occupies() && !p.Server && mib > most {
 			user, most = string(p.User), mib
 		}
 	}
@@ -123,7 +123,7 @@ func (s *source) concerns(p *sampler.Process) bool {
 	case s.lease != nil:
 		return p.Lease == s.lease.ID
 	}
-	return p.Kind != sampler.Graphics
+	return p.Occupies()
 }
 
 func (s *source) label() string {

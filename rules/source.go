@@ -20,12 +20,6 @@ type source struct {
 	outsiderSeen time.Time
 }
 
-// What an idle GPU may show.
-const (
-	idleMemory = 200 // MiB that no graphics process accounts for
-	idleUtil   = 10  // percent, beside a graphics process
-)
-
 // Reasons for a value to be unknown.
 const (
 	unreadable      = "the GPU cannot be read"
@@ -82,16 +76,6 @@ func outsiders(g *sampler.GPU) (n int) {
 		}
 	}
 	return n
-}
-
-// computing returns a compute or MPS process on g, if there is one.
-func computing(g *sampler.GPU) *sampler.Process {
-	for i := range g.Processes {
-		if g.Processes[i].Kind != sampler.Graphics {
-			return &g.Processes[i]
-		}
-	}
-	return nil
 }
 
 func gpuAt(s *sampler.Snapshot, index int) *sampler.GPU {
@@ -153,53 +137,6 @@ func (s *source) sinceOutsider() value {
 		return listed(s.gpu, number(endless))
 	}
 	return listed(s.gpu, s.since(last))
-}
-
-// idle is false if any of its tests fails, and else unknown if any is.
-func (s *source) idle() value {
-	switch {
-	case s.snapshot.Leased(s.gpu.Index):
-		return boolean(false)
-	case s.gpu.Error != "":
-		return unknown(unreadable) // not false, lest a failed reading satisfy "not idle"
-	case s.gpu.Unfit() != "":
-		return boolean(false)
-	case s.gpu.Processes == nil:
-		return listed(s.gpu, value{})
-	case computing(s.gpu) != nil:
-		return boolean(false)
-	}
-	empty := s.emptyButForGraphics()
-	if len(s.gpu.Processes) == 0 || empty.equal(boolean(false)) {
-		return empty
-	}
-	switch util := utilization(s.gpu); {
-	case util.lack != "":
-		return util
-	case util.number > idleUtil:
-		return boolean(false)
-	}
-	return empty
-}
-
-// emptyButForGraphics is idle's test of memory, on a GPU whose processes all
-// draw. Where the figures are absent or include the reserve, the list decides.
-func (s *source) emptyButForGraphics() value {
-	if s.gpu.NoMemory || s.snapshot.ReserveInUsed {
-		return boolean(true)
-	}
-	rest, exact := memory(s.gpu, s.gpu.MemoryUsed), true
-	if rest.lack != "" {
-		return rest
-	}
-	for i := range s.gpu.Processes {
-		mib, ok := s.gpu.Processes[i].Memory.Get()
-		rest.number, exact = rest.number-mib, exact && ok
-	}
-	if rest.number >= idleMemory && !exact {
-		return unknown(noProcessMemory)
-	}
-	return boolean(rest.number < idleMemory)
 }
 
 // overLease combines a value of each of the lease's GPUs.

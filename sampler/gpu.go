@@ -1,6 +1,9 @@
 package sampler
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // A GPU is one card. Its UUID names it for good; its index can change at a reboot.
 type GPU struct {
@@ -33,6 +36,9 @@ type GPU struct {
 	// to one whose figures failed to be read.
 	NoMemory bool        `json:"no_memory,omitempty"`
 	Mode     ComputeMode `json:"compute_mode,omitempty"`
+	// NoProcesses marks a card that never gives a process list, as opposed to
+	// one whose list failed to be read.
+	NoProcesses bool `json:"no_processes,omitempty"`
 	// BusID is the PCI address, in a form that sorts in bus order.
 	BusID string `json:"-"`
 	// Distances holds, by index, how far each GPU is from this one. Only the
@@ -93,12 +99,36 @@ type Process struct {
 	Container string `json:"container,omitempty"`
 	// Server marks a display or MPS server, on which other programs depend.
 	Server bool `json:"server,omitempty"`
+	// Ignored marks a program that occupies nothing: one of a desktop's, or one
+	// that the host's owner has named. Like a server, it is never signalled.
+	Ignored bool `json:"ignored,omitempty"`
 	// Lease is the id of the lease that it belongs to, filled in by a watcher.
 	Lease string `json:"lease,omitempty"`
 }
 
-// Outsider reports whether the process computes without a lease.
-func (p *Process) Outsider() bool { return p.Kind != Graphics && p.Lease == "" }
+// Occupies reports whether the process keeps its GPU from being idle. One that
+// computes does. One that only draws does with gigabytes or load, and so does
+// an MPS server, to which some drivers charge the work of its clients.
+func (p *Process) Occupies() bool {
+	const gigabytes, load = 2048, 10
+	switch {
+	case p.Ignored:
+		return false
+	case p.Kind != Graphics && !p.Server:
+		return true
+	}
+	memory, _ := p.Memory.Get()
+	util, _ := p.Util.Get()
+	return memory >= gigabytes || util > load
+}
+
+// Outsider reports whether the process occupies its GPU without a lease.
+func (p *Process) Outsider() bool { return p.Lease == "" && p.Occupies() }
+
+// UsesMPS reports whether the process is an MPS server or one of its clients.
+func (p *Process) UsesMPS() bool {
+	return p.Kind == MPS || strings.HasPrefix(string(p.Command), "nvidia-cuda-mps")
+}
 
 // A Kind is the way in which a process uses a GPU. One that both draws and
 // computes is Compute.

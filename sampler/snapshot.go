@@ -38,6 +38,9 @@ type Snapshot struct {
 
 	// The fields below are a watcher's to fill in. A Source leaves them empty.
 
+	// IdleMemory is the memory in use, beyond that of its processes, under which
+	// a GPU is idle. Zero stands for 200 MiB.
+	IdleMemory float64 `json:"idle_memory,omitempty"`
 	// Spacing is the expected time to the next snapshot. A gap of more than
 	// three times as much is time about which nothing is known.
 	Spacing time.Duration `json:"spacing_ns"`

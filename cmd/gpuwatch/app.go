@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -53,15 +54,15 @@ func (a *app) readConfig(check func(*config.Config) error) (*config.Config, erro
 func client() api.Client { return api.Client{Sockets: paths.Sockets()} }
 
 func (a *app) observer() *observe.Observer {
-	host := func() string {
+	cfg := sync.OnceValue(func() *config.Config {
 		// Looking at GPUs needs no config, so a broken one is not in the way.
-		if cfg, err := a.loadConfig("host"); err == nil {
-			return cfg.Host
+		if cfg, err := a.loadConfig("host", "sampler"); err == nil {
+			return cfg
 		}
 		name, _ := os.Hostname()
-		return name
-	}
-	return &observe.Observer{Client: client(), Driver: nvml.New(), Locks: guard.Locks(paths.Locks()), Host: host}
+		return &config.Config{Host: name}
+	})
+	return &observe.Observer{Client: client(), Driver: nvml.New(), Locks: guard.Locks(paths.Locks()), Config: cfg}
 }
 
 // completeNotifiers offers the names in the config, for one who can read it.

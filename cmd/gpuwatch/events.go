@@ -42,7 +42,7 @@ func (f *eventsFlags) print(a *app, cmd *cobra.Command) error {
 	}
 	here := info.Host
 	if here == "" {
-		here = a.observer().Host()
+		here = a.observer().Config().Host
 	}
 	show := func(e event.Event) {
 		if f.json {

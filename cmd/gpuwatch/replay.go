@@ -43,13 +43,13 @@ reading that the log lacks.`,
 }
 
 func (f *replayFlags) run(a *app, cmd *cobra.Command, paths []string) error {
-	cfg, err := a.loadConfig("rules")
+	cfg, err := a.loadConfig("rules", "sampler")
 	if err != nil {
 		return err
 	}
 	bar := progress.New(cmd.ErrOrStderr())
 	defer bar.Close()
-	r := &replay.Replay{Rules: cfg.EngineRules(), Host: cfg.Host, Since: f.start()}
+	r := &replay.Replay{Rules: cfg.EngineRules(), Sampler: cfg.Sampler, Host: cfg.Host, Since: f.start()}
 	if last := len(r.Rules) - 1; last > 0 && r.Rules[last].Name == config.BuiltInRule {
 		r.Rules = r.Rules[:last] // it would crowd out the rules that are being tried
 	}

@@ -41,6 +41,9 @@ type Config struct {
 // Sampler says how the GPUs are read.
 type Sampler struct {
 	Interval time.Duration `yaml:"interval" default:"1s" min:"10ms" doc:"The time between samples."`
+	Ignore   []string      `yaml:"ignore" doc:"Names of further programs that occupy no GPU and are never signalled, as a desktop's are."`
+	// IdleMemory is in MiB.
+	IdleMemory float64 `yaml:"idle_memory" default:"200MiB" min:"1MiB" doc:"A GPU is idle only while less than this is in use with no process."`
 }
 
 // Store names the Redis that watchers share.

@@ -56,7 +56,7 @@ func TestDefaults(t *testing.T) {
 	hostname, _ := os.Hostname()
 	want := &Config{
 		Host:    hostname,
-		Sampler: Sampler{Interval: time.Second},
+		Sampler: Sampler{Interval: time.Second, IdleMemory: 200},
 		History: History{Every: 10 * time.Second, Keep: 90 * 24 * time.Hour, MaxSize: 2048},
 		Queue:   Queue{Keep: 30 * 24 * time.Hour, Grace: 10 * time.Second},
 		Rules: []Rule{{
@@ -116,7 +116,7 @@ func TestEveryKeyIsRead(t *testing.T) {
 	path, _ := filepath.Abs("c.yaml")
 	want := &Config{
 		Path: path, Host: "服务器-1", StateDir: "/srv/state", EmailDomain: "example.org",
-		Sampler: Sampler{500 * time.Millisecond},
+		Sampler: Sampler{Interval: 500 * time.Millisecond, IdleMemory: 200},
 		Store:   Store{"redis://127.0.0.1:6379/0", "/srv/fleet.key"},
 		History: History{time.Minute, 7 * 24 * time.Hour, 20480},
 		Web:     Web{"127.0.0.1:9477", "007", []string{"gpu.example.org"}},

@@ -36,6 +36,7 @@ func (w *Watcher) observe(snapshot *sampler.Snapshot, began time.Time) {
 // annotate adds what only the watcher knows. The snapshot is not changed after it.
 func (w *Watcher) annotate(s *sampler.Snapshot) {
 	s.Host, s.Spacing = w.host, w.cfg.Sampler.Interval
+	w.cfg.Sampler.Apply(s)
 	for i := range s.GPUs {
 		if gpu := &s.GPUs[i]; gpu.UUID == "" {
 			gpu.UUID = nameless(gpu.Index)

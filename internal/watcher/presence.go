@@ -108,6 +108,9 @@ func (w *Watcher) leaseOf(s *sampler.Snapshot, gpu *sampler.GPU, p *sampler.Proc
 			return "" // a job that strays from its GPUs
 		}
 	}
+	if p.Ignored {
+		return ""
+	}
 	// With no evidence to the contrary, it is the holder's. A container's
 	// processes are root's, and no children of the job that started them.
 	anonymous := len(seen.lineage) == 0 || p.Container != "" && p.User == "root"

@@ -172,6 +172,8 @@ func (w *Watcher) spare(r *model.Reap, v victim) string {
 	switch {
 	case v.Server:
 		return "it is a display or MPS server"
+	case v.Ignored:
+		return "it is a desktop's program, or in sampler.ignore"
 	case v.StartTicks == 0:
 		return "its PID cannot be resolved"
 	case !r.Kill:

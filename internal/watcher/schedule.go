@@ -2,6 +2,7 @@ package watcher
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -137,6 +138,9 @@ func (w *Watcher) placementHost() placement.Host {
 	h.Snapshot = s
 	emptied := w.emptied(s)
 	h.Offered, h.When = verdicts(w.engine, w.launchers, s, emptied), w.conditions.verdicts(s, emptied)
+	h.WhyNotOffered = func(gpu int) (string, time.Duration) {
+		return w.engine.WhyNot(slices.Sorted(maps.Keys(w.launchers)), gpu)
+	}
 	return h
 }
 

@@ -28,11 +28,11 @@ type owner struct {
 	stat  proc.Stat
 	round int // when it was last checked
 
-	user, command sampler.Text
-	started       time.Time
-	startTicks    uint64
-	container     string
-	server        bool
+	user, command   sampler.Text
+	started         time.Time
+	startTicks      uint64
+	container       string
+	server, desktop bool
 }
 
 func newOwners() owners {
@@ -54,7 +54,7 @@ func (o *owners) name(gpus []sampler.GPU) {
 			p := &gpus[i].Processes[j]
 			who := o.find(p.PID)
 			p.User, p.Command, p.Started, p.StartTicks = who.user, who.command, who.started, who.startTicks
-			p.Container, p.Server = who.container, who.server
+			p.Container, p.Server, p.Ignored = who.container, who.server, who.desktop
 		}
 	}
 	maps.DeleteFunc(o.byPID, func(_ int, who *owner) bool { return who.round != o.round })
@@ -92,6 +92,7 @@ func (o *owners) resolve(stat proc.Stat) *owner {
 		started:    stat.Started(),
 		startTicks: stat.Start,
 		server:     isServer(command) || isServer(stat.Name),
+		desktop:    isDesktop(command) || isDesktop(stat.Name),
 	}
 	if id := containerID(proc.Head(stat.PID, "cgroup")); id != o.container {
 		who.container = id
@@ -131,13 +132,4 @@ func containerID(cgroup string) (id string) {
 		}
 	}
 	return id
-}
-
-func isServer(name string) bool {
-	switch name {
-	case "X", "Xorg", "Xorg.bin", "Xwayland", "Xvnc", "Xtigervnc", "gnome-shell", "mutter", "kwin", "kwin_x11", "kwin_wayland",
-		"cinnamon", "cosmic-comp", "gamescope", "Hyprland", "labwc", "niri", "sway", "wayfire", "weston":
-		return true
-	}
-	return strings.HasPrefix(name, "nvidia-cuda-mps")
 }

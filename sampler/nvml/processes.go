@@ -46,6 +46,7 @@ func (s *session) readProcesses(v *visit, device nvml.Device, index int, gpu *sa
 		case ret == nvml.SUCCESS:
 			processes = merge(processes, infos, list.kind)
 		case !lacking || list.kind == sampler.Compute:
+			gpu.NoProcesses = lacking && v.failure == nvml.SUCCESS
 			return ret
 		}
 	}

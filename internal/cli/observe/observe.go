@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
+	"github.com/gpuwatch/gpuwatch/internal/config"
 	"github.com/gpuwatch/gpuwatch/internal/host/guard"
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/sampler"
@@ -21,8 +22,8 @@ type Observer struct {
 	// Driver is opened only if no watcher answers.
 	Driver sampler.Source
 	Locks  guard.Locks
-	// Host names this host when there is no watcher to.
-	Host func() string
+	// Config stands in for the watcher's when there is none.
+	Config func() *config.Config
 }
 
 // Snapshot returns this host as it is now. An error is the context's or a *watcher.Error.
@@ -38,7 +39,9 @@ func (o *Observer) Snapshot(ctx context.Context) (*sampler.Snapshot, error) {
 	} else if err != nil {
 		return nil, &watcher.Error{Kind: watcher.Unavailable, Message: err.Error()}
 	}
-	s.Host, s.Leases = o.Host(), []sampler.Lease{}
+	cfg := o.Config()
+	s.Host, s.Leases = cfg.Host, []sampler.Lease{}
+	cfg.Sampler.Apply(s)
 	o.Locks.Reveal(s)
 	return s, nil
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/event"
+	"github.com/gpuwatch/gpuwatch/internal/config"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/rules"
 	"github.com/gpuwatch/gpuwatch/sampler"
@@ -20,6 +21,8 @@ import (
 // A Replay is one run. Each host in the records gets an engine of its own.
 type Replay struct {
 	Rules []rules.Rule
+	// Sampler says what counts as use of a GPU.
+	Sampler config.Sampler
 	// Host names the host of a log that names none.
 	Host string
 	// Since, unless zero, leaves out the samples before it.
@@ -105,6 +108,7 @@ func (r *Replay) sample(s *sampler.Snapshot) error {
 		return err
 	}
 	s.Host = cmp.Or(s.Host, r.Host)
+	r.Sampler.Apply(s)
 	if r.samples++; r.samples == 1 || s.Time.Before(r.from) {
 		r.from = s.Time
 	}

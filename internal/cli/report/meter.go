@@ -195,7 +195,7 @@ func holders(list []holder, s *sampler.Snapshot, g *sampler.GPU) []holder {
 		}
 	}
 	for i := range g.Processes {
-		if p := &g.Processes[i]; p.Kind != sampler.Graphics {
+		if p := &g.Processes[i]; p.Occupies() {
 			memory, known := p.Memory.Get()
 			measured = measured && known
 			charge(owner(s, p), max(memory, 0))

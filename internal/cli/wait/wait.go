@@ -56,18 +56,21 @@ type Search struct {
 	lookout  *lookout.Lookout
 	hosts    []watcher.Host
 	fired    map[string]event.Event
+	// needsProcesses is set if the condition is never true without a process list.
+	needsProcesses bool
 }
 
 // NewSearch returns an error for a condition that is malformed.
 func NewSearch(wish Wish, observer *observe.Observer) (*Search, error) {
-	if _, err := rules.Compile(wish.When, rules.GPU); err != nil {
+	expr, err := rules.Compile(wish.When, rules.GPU)
+	if err != nil {
 		return nil, fmt.Errorf("--when: %w", err)
 	}
 	if len(wish.GPUIDs) > 0 {
 		wish.When = fmt.Sprintf("(%s) and index in [%s]", wish.When, text.Indices(wish.GPUIDs))
 	}
 	l, err := lookout.New(wish.Rule, nil)
-	return &Search{wish: wish, observer: observer, lookout: l, fired: map[string]event.Event{}}, err
+	return &Search{wish: wish, observer: observer, lookout: l, fired: map[string]event.Event{}, needsProcesses: expr.NeedsProcesses()}, err
 }
 
 // Look takes one look, and returns what it found on each host that has enough.
@@ -112,7 +115,11 @@ func (s *Search) NeedsTime() bool { return s.lookout.Engine(s.hosts[0].Name).Win
 
 func (s *Search) feasible(hosts []watcher.Host) (err error) {
 	for _, h := range hosts {
-		if err = placement.Feasible(model.Need{GPUs: s.wish.MinGPUs, GPUIDs: s.wish.GPUIDs}, h.Snapshot.GPUs, placement.Limits{}); err == nil {
+		gpus := slices.Clone(h.Snapshot.GPUs)
+		for i := range gpus {
+			gpus[i].NoProcesses = gpus[i].NoProcesses && s.needsProcesses
+		}
+		if err = placement.Feasible(model.Need{GPUs: s.wish.MinGPUs, GPUIDs: s.wish.GPUIDs}, gpus, placement.Limits{}); err == nil {
 			return nil
 		}
 	}

@@ -92,7 +92,7 @@ func process(pid int, user, command string, memory sampler.Reading) sampler.Proc
 	p := sampler.Process{PID: pid, User: sampler.Text(user), Command: sampler.Text(command), Kind: sampler.Compute, Memory: memory}
 	switch command {
 	case "X", "Xorg", "Xwayland", "gnome-shell", "kwin_x11", "kwin_wayland", "plasmashell", "sddm-greeter":
-		p.Kind = sampler.Graphics
+		p.Kind, p.Ignored = sampler.Graphics, true
 	}
 	if user == "?" { // gpustat's word for a process that it could not look up
 		p.User = ""

@@ -17,7 +17,10 @@ type card struct {
 	*sampler.GPU
 	settling bool
 	offered  Verdict
-	leases   []*sampler.Lease
+	// whyNotOffered and offeredIn are set only for an explanation.
+	whyNotOffered string
+	offeredIn     time.Duration
+	leases        []*sampler.Lease
 	// reserved is whether its one lease is a reservation that nothing uses yet.
 	reserved bool
 	// outsider is the first process there without a lease.

@@ -29,6 +29,11 @@ type Obstacle struct {
 func (q *Queue) Explain(h Host) *Explanation {
 	x := &Explanation{host: h, standings: make(map[int64]standing, q.Len())}
 	start, b := newBoard(&h), newBoard(&h)
+	for _, c := range b.cards {
+		if !c.offered.Now && h.WhyNotOffered != nil && q.Len() > 0 {
+			c.whyNotOffered, c.offeredIn = h.WhyNotOffered(c.Index)
+		}
+	}
 	for _, users := range []roster{q.withGPUs, q.withoutGPUs} {
 		starting, refusals := map[int64]bool{}, map[*line]*refusal{}
 		users.walk(start.use, func(e *entry) step {

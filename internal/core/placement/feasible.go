@@ -40,10 +40,35 @@ func Feasible(need model.Need, gpus []sampler.GPU, limits Limits) error {
 		return fmt.Errorf("asked for %s, but this host has %d", asked, len(gpus))
 	case need.GPUs > len(gpus)-limits.KeepFree:
 		return fmt.Errorf("asked for %s, but this host has %d and queue.keep_free is %d", asked, len(gpus), limits.KeepFree)
-	case need.Memory > 0:
-		return largeEnough(&need, gpus)
 	}
-	return nil
+	gpus = slices.DeleteFunc(slices.Clone(gpus), func(g sampler.GPU) bool {
+		return len(need.GPUIDs) > 0 && !slices.Contains(need.GPUIDs, g.Index)
+	})
+	if err := enoughWithLists(&need, gpus); err != nil || need.Memory == 0 {
+		return err
+	}
+	return largeEnough(&need, slices.DeleteFunc(gpus, func(g sampler.GPU) bool { return g.NoProcesses }))
+}
+
+// withoutQueue is the consequence of a card that gives no process list, and the way out.
+const withoutQueue = "so gpuwatch cannot tell who uses it; " +
+	"to start a command by its memory alone, run `gpuwatch wait --when 'memory_ratio < 0.05' -- CMD`"
+
+func enoughWithLists(need *model.Need, gpus []sampler.GPU) error {
+	var without []int
+	for i := range gpus {
+		if gpus[i].NoProcesses {
+			without = append(without, gpus[i].Index)
+		}
+	}
+	if len(gpus)-len(without) >= need.GPUs {
+		return nil
+	}
+	which := text.GPUs(without)
+	if len(without) > 1 {
+		which = "each of " + which
+	}
+	return fmt.Errorf("asked for %s, but %s gives no process list, %s", text.Count(need.GPUs, "GPU"), which, withoutQueue)
 }
 
 func coherent(need *model.Need) error {
@@ -68,9 +93,6 @@ func coherent(need *model.Need) error {
 func largeEnough(need *model.Need, gpus []sampler.GPU) error {
 	enough, largest := 0, 0.0
 	for i := range gpus {
-		if len(need.GPUIDs) > 0 && !slices.Contains(need.GPUIDs, gpus[i].Index) {
-			continue
-		}
 		size := capacity(&gpus[i])
 		if largest = max(largest, size); size >= need.Memory {
 			enough++

@@ -1,6 +1,7 @@
 package placement_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/gpuwatch/gpuwatch/internal/core/placement"
@@ -45,6 +46,18 @@ func TestFeasible(t *testing.T) {
 	for _, unknown := range [][]sampler.GPU{nil, {{Error: "lost"}}} {
 		if err := placement.Feasible(need{GPUs: 1, Memory: gib}, unknown, placement.Limits{}); err != nil {
 			t.Errorf("refused on GPUs that are not known: %v", err)
+		}
+	}
+}
+
+func TestACardWithoutAProcessListDoesNotCount(t *testing.T) {
+	gpus := []sampler.GPU{{Index: 0}, {Index: 1, NoProcesses: true}}
+	if err := placement.Feasible(need{GPUs: 1}, gpus, placement.Limits{}); err != nil {
+		t.Errorf("refused although GPU 0 will do: %v", err)
+	}
+	for _, n := range []need{{GPUs: 2}, {GPUs: 1, GPUIDs: []int{1}}} {
+		if err := placement.Feasible(n, gpus, placement.Limits{}); err == nil || !strings.Contains(err.Error(), "GPU 1 gives no process list") {
+			t.Errorf("%+v: got %v", n, err)
 		}
 	}
 }

@@ -16,6 +16,9 @@ type Host struct {
 	Snapshot *sampler.Snapshot
 	// Offered tells where a launch rule fires.
 	Offered Verdicts
+	// WhyNotOffered says why none fires on a GPU, and how soon one will if only
+	// time is lacking. Explain calls it before it returns, and Plan never does.
+	WhyNotOffered func(gpu int) (why string, wait time.Duration)
 	// When tells where each of the queue's Conditions holds.
 	When map[string]Verdicts
 	// Settling marks, by index, GPUs not sampled since a holder left them.

@@ -24,8 +24,8 @@ func TestALargeJobStartsBeforeLaterSmallOnes(t *testing.T) {
 	}
 	l.end(9, 10, 11)
 	l.starts(t, "")
-	l.waits(t, 13, "needs 4 GPUs: 3 held for it, 1 leased")
-	l.waits(t, 14, "needs 1 GPU: 3 held for job 13, 1 leased")
+	l.waits(t, 13, "needs 4 GPUs: 3 are held for it, 1 runs a job")
+	l.waits(t, 14, "needs 1 GPU: 3 are held for job 13, 1 runs a job")
 
 	l.end(12)
 	l.Settling[3], l.Offered[3] = true, placement.Verdict{}
@@ -72,7 +72,7 @@ func TestBackfill(t *testing.T) {
 	l.submit("alice", need{GPUs: 1, Time: time.Hour}, 1)
 	l.starts(t, "1:0 5:1")
 	l.Now = l.Now.Add(20 * time.Minute)
-	l.waits(t, 2, "needs 3 GPUs: 1 held for it, the rest within 40m")
+	l.waits(t, 2, "needs 3 GPUs: 1 is held for it, the rest are free within 40m")
 	want := []placement.Obstacle{
 		{GPU: 0, Text: "leased by alice (job 1) for 20m, 40m left"},
 		{GPU: 1, Text: "leased by alice (job 5) for 20m, 40m left"},
@@ -97,13 +97,13 @@ func TestARequestThatCannotRunBlocksNobody(t *testing.T) {
 		spoil  func(*lab)
 		reason string
 	}{
-		{need{GPUs: 2}, func(l *lab) { l.compute(1, "", gib) }, "needs 2 GPUs: 1 free, 1 used by outsiders"},
-		{need{GPUs: 2}, func(l *lab) { l.gpu(1).Drained = "fan" }, "needs 2 GPUs: 1 free, 1 out of service"},
-		{need{GPUs: 2}, func(l *lab) { l.Offered[1] = placement.Verdict{} }, "needs 2 GPUs: 1 free, 1 not offered by a launch rule"},
+		{need{GPUs: 2}, func(l *lab) { l.compute(1, "", gib) }, "needs 2 GPUs: 1 is free, 1 is used outside the queue"},
+		{need{GPUs: 2}, func(l *lab) { l.gpu(1).Drained = "fan" }, "needs 2 GPUs: 1 is free, 1 is out of service"},
+		{need{GPUs: 2}, func(l *lab) { l.Offered[1] = placement.Verdict{} }, "needs 2 GPUs: 1 is free, 1 is not ready"},
 		{need{GPUs: 2, When: "util < 5"}, func(l *lab) {
 			l.When = map[string]placement.Verdicts{"util < 5": {0: {Now: true}, 1: {OnceFree: true}}}
-		}, "needs 2 GPUs: 1 free, 1 not matching --when"},
-		{need{GPUs: 2, Memory: 40 * gib}, func(l *lab) { l.gpu(1).MemoryFree = sampler.Known(24 * gib) }, "needs 2 GPUs: 1 free, 1 short of memory"},
+		}, "needs 2 GPUs: 1 is free, 1 does not match --when"},
+		{need{GPUs: 2, Memory: 40 * gib}, func(l *lab) { l.gpu(1).MemoryFree = sampler.Known(24 * gib) }, "needs 2 GPUs: 1 is free, 1 is short of memory"},
 		{need{GPUs: 2}, func(l *lab) {
 			l.Limits.MaxGPUsPerUser, l.Elsewhere = 2, map[string]int{"alice": 1}
 		}, "quota: alice holds 1 GPU, max_gpus_per_user is 2"},
@@ -120,12 +120,33 @@ func TestARequestThatCannotRunBlocksNobody(t *testing.T) {
 	}
 }
 
+func TestTheReasonEndsAtACause(t *testing.T) {
+	l := newLab(5)
+	l.submit("alice", need{GPUs: 1}, 1)
+	l.starts(t, "1:0")
+	l.compute(1, "", gib)
+	l.compute(2, "", gib)
+	l.Offered[3], l.Offered[4] = placement.Verdict{}, placement.Verdict{}
+	l.WhyNotOffered = func(gpu int) (string, time.Duration) {
+		if gpu == 3 {
+			return "it was used 18s ago", 42 * time.Second
+		}
+		return "9.9 GiB is in use with no process", 0
+	}
+	l.submit("alice", need{GPUs: 1}, 1)
+	l.submit("alice", need{GPUs: 1, GPUIDs: []int{3}}, 1)
+	l.submit("alice", need{GPUs: 1, GPUIDs: []int{4}}, 1)
+	l.waits(t, 2, "needs 1 GPU: 1 runs a job, 2 are used outside the queue, 1 is free in 42s, 1 is not ready (GPU 4: 9.9 GiB is in use with no process)")
+	l.waits(t, 3, "GPU 3: free in 42s: it was used 18s ago")
+	l.waits(t, 4, "GPU 4: 9.9 GiB is in use with no process")
+}
+
 func TestUnknownIsNeverFree(t *testing.T) {
 	for reason, spoil := range map[string]func(*sampler.GPU){
-		"its process list is unknown": func(g *sampler.GPU) { g.Processes = nil },
-		"its free memory is unknown":  func(g *sampler.GPU) { g.MemoryFree = sampler.Reading{} },
-		`cannot be read: lost\n`:      func(g *sampler.GPU) { g.Error = "lost\n" },
-		"split into MIG instances":    func(g *sampler.GPU) { g.MIG = true },
+		"its process list is unknown; see whether nvidia-smi lists the processes": func(g *sampler.GPU) { g.Processes = nil },
+		"its free memory is unknown; leave out --memory to use it":                func(g *sampler.GPU) { g.MemoryFree = sampler.Reading{} },
+		`cannot be read: lost\n`:   func(g *sampler.GPU) { g.Error = "lost\n" },
+		"split into MIG instances": func(g *sampler.GPU) { g.MIG = true },
 	} {
 		for _, reserved := range []bool{false, true} {
 			l := newLab(1)
@@ -215,7 +236,7 @@ func TestSharersPackAndAreChargedTheLargerFigure(t *testing.T) {
 	l.compute(1, "", 10*gib)
 	l.submit("bob", need{GPUs: 1, Share: true, Memory: 11 * gib}, 1)
 	l.starts(t, "")
-	l.waits(t, 5, "needs 1 GPU: 2 shared and full")
+	l.waits(t, 5, "needs 1 GPU: 2 are shared and full")
 	want := "room for 10 GiB of the 11 GiB needed; shared by alice (job 3) for 0s"
 	if got := l.queue.Explain(l.Host).Obstacles(5)[1].Text; got != want {
 		t.Errorf("got %q, want %q", got, want)
@@ -248,7 +269,7 @@ func TestBesideOutsiders(t *testing.T) {
 	l.compute(1, "", 40*gib)
 	l.submit("alice", need{GPUs: 1, BesideOutsiders: true, Memory: 20 * gib}, 3)
 	l.starts(t, "1:2 2:1")
-	l.waits(t, 3, "needs 1 GPU: 2 leased, 1 short of memory")
+	l.waits(t, 3, "needs 1 GPU: 2 run jobs, 1 is short of memory")
 }
 
 func TestGPUsArePlacedCloseTogether(t *testing.T) {

@@ -3,6 +3,7 @@ package placement
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,51 +33,79 @@ func (d *decision) word(h *Host) string {
 	case len(d.fits) == 1:
 		return fmt.Sprintf("GPU %d: %s", d.fits[0].Index, d.fits[0].describe(r, h.Now))
 	case d.holds > 0 && 0 < d.startsIn && d.startsIn != unforeseen:
-		return fmt.Sprintf("%s: %d held for it, the rest within %s", needs, d.holds, units.FormatDuration(d.startsIn))
+		return fmt.Sprintf("%s: %s, the rest are free within %s", needs, heldForIt.of(d.holds), units.FormatDuration(d.startsIn))
 	}
 	return needs + ": " + d.tally()
 }
 
-// tally counts the GPUs by what is in the way: "1 free, 3 leased".
+// tally counts the GPUs by what is in the way: "1 is free, 3 run jobs".
 func (d *decision) tally() string {
-	var parts []string
-	for b := range barriers {
-		n, label := 0, ""
-		for _, f := range d.fits {
-			if f.barrier == b {
-				n, label = n+1, cmp.Or(label, f.label())
-			}
+	counts := map[phrase]int{}
+	var order []phrase
+	var stuck string
+	for _, f := range slices.SortedStableFunc(slices.Values(d.fits), func(a, b fit) int { return cmp.Compare(a.barrier, b.barrier) }) {
+		p := f.phrase()
+		if f.barrier == none && d.holds > 0 {
+			p = heldForIt
 		}
-		if b == none && d.holds > 0 {
-			label = "held for it"
+		if counts[p]++; counts[p] == 1 {
+			order = append(order, p)
 		}
-		if n > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", n, label))
+		// "Not ready" alone is nothing that a person can act on.
+		if p == phrases[notOffered] && stuck == "" && f.whyNotOffered != "" {
+			stuck = fmt.Sprintf(" (GPU %d: %s)", f.Index, f.whyNotOffered)
 		}
 	}
-	return strings.Join(parts, ", ")
-}
-
-var labels = [barriers]string{
-	none:             "free",
-	leased:           "leased",
-	reservedForOther: "reserved",
-	sharedFull:       "shared and full",
-	settling:         "just released",
-	outsiders:        "used by outsiders",
-	notOffered:       "not offered by a launch rule",
-	conditionUnmet:   "not matching --when",
-	tooLittleMemory:  "short of memory",
-	memoryUnknown:    "with unknown memory",
-	processesUnknown: "with unknown processes",
-	unfit:            "out of service",
-}
-
-func (f fit) label() string {
-	if f.barrier == heldForOther {
-		return "held for " + f.heldFor.name()
+	parts := make([]string, len(order))
+	for i, p := range order {
+		parts[i] = p.of(counts[p])
 	}
-	return labels[f.barrier]
+	return strings.Join(parts, ", ") + stuck
+}
+
+// A phrase says something of one GPU, or of several.
+type phrase struct{ one, many string }
+
+func is(state string) phrase { return phrase{"is " + state, "are " + state} }
+
+func (p phrase) of(n int) string {
+	if n == 1 {
+		return "1 " + p.one
+	}
+	return fmt.Sprintf("%d %s", n, p.many)
+}
+
+var heldForIt = is("held for it")
+
+var phrases = [barriers]phrase{
+	none:             is("free"),
+	leased:           is("leased"),
+	reservedForOther: is("reserved"),
+	sharedFull:       is("shared and full"),
+	settling:         {"was just released", "were just released"},
+	outsiders:        is("used outside the queue"),
+	notOffered:       is("not ready"),
+	conditionUnmet:   {"does not match --when", "do not match --when"},
+	tooLittleMemory:  is("short of memory"),
+	memoryUnknown:    {"has unknown memory", "have unknown memory"},
+	processesUnknown: {"has unknown processes", "have unknown processes"},
+	unfit:            is("out of service"),
+}
+
+func (f fit) phrase() phrase {
+	switch {
+	case f.barrier == heldForOther:
+		return is("held for " + f.heldFor.name())
+	case f.barrier == leased && f.leases[0].Job != nil:
+		return phrase{"runs a job", "run jobs"}
+	case f.barrier == notOffered && f.offeredIn > 0:
+		return is(f.freeSoon())
+	}
+	return phrases[f.barrier]
+}
+
+func (c *card) freeSoon() string {
+	return "free in " + units.FormatDuration(max(c.offeredIn, time.Second))
 }
 
 func (r *Request) name() string {
@@ -101,7 +130,7 @@ func (f fit) describe(r *Request, now time.Time) string {
 	var s string
 	switch f.barrier {
 	case heldForOther:
-		s = f.label() + ", which is ahead in line"
+		s = "held for " + f.heldFor.name() + ", which is ahead in line"
 		if f.lendsFor(1) {
 			s += "; a job with --time under " + units.FormatDuration(f.heldIn) + " may use it meanwhile"
 		}
@@ -120,21 +149,21 @@ func (f fit) describe(r *Request, now time.Time) string {
 	case outsiders:
 		s = f.describeOutsiders(now)
 	case notOffered:
-		s = "no launch rule offers it"
-		if f.offered.OnceFree {
-			s += " yet"
-		}
-		if !f.LastOutsider.IsZero() {
-			s += "; an outsider was on it " + units.FormatDuration(now.Sub(f.LastOutsider)) + " ago"
+		s = cmp.Or(f.whyNotOffered, "no launch rule matches it")
+		if f.offeredIn > 0 {
+			s = f.freeSoon() + ": " + s
 		}
 	case conditionUnmet:
 		s = "--when does not hold: " + r.Need.When
 	case tooLittleMemory:
 		s = fmt.Sprintf("%s free of the %s needed", units.FormatSize(f.room), units.FormatSize(r.Need.Memory))
 	case memoryUnknown:
-		s = "its free memory is unknown"
+		s = "its free memory is unknown; leave out --memory to use it"
 	case processesUnknown:
-		s = "its process list is unknown"
+		s = "its process list is unknown; see whether nvidia-smi lists the processes"
+		if f.NoProcesses {
+			s = "it gives no process list, " + withoutQueue
+		}
 	case unfit:
 		s = f.Unfit()
 	}

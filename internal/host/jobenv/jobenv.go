@@ -27,7 +27,7 @@ type Grant struct {
 // IndicesMislead reports whether CUDA, counting in PCI order, might number this
 // host's GPUs otherwise than the driver does.
 func IndicesMislead(gpus []sampler.GPU) bool {
-	mps := func(p sampler.Process) bool { return p.Kind == sampler.MPS || p.Server && p.Kind != sampler.Graphics }
+	mps := func(p sampler.Process) bool { return p.UsesMPS() }
 	odd := func(g sampler.GPU) bool { return g.Error != "" || g.MIG || slices.ContainsFunc(g.Processes, mps) }
 	return slices.ContainsFunc(gpus, odd) ||
 		!slices.IsSortedFunc(gpus, func(a, b sampler.GPU) int { return cmp.Compare(a.BusID, b.BusID) })

@@ -56,12 +56,14 @@ func TestIndicesMislead(t *testing.T) {
 		second sampler.GPU
 		want   bool
 	}{
-		"in PCI order":   {sampler.GPU{BusID: "2"}, false},
-		"with a display": {sampler.GPU{BusID: "2", Processes: []sampler.Process{{Kind: sampler.Graphics, Server: true}}}, false},
-		"out of order":   {sampler.GPU{BusID: "0"}, true},
-		"lost":           {sampler.GPU{BusID: "2", Error: "lost"}, true},
-		"MIG":            {sampler.GPU{BusID: "2", MIG: true}, true},
-		"MPS":            {sampler.GPU{BusID: "2", Processes: []sampler.Process{{Kind: sampler.MPS}}}, true},
+		"in PCI order":           {sampler.GPU{BusID: "2"}, false},
+		"with a display":         {sampler.GPU{BusID: "2", Processes: []sampler.Process{{Kind: sampler.Graphics, Server: true}}}, false},
+		"with a Wayland display": {sampler.GPU{BusID: "2", Processes: []sampler.Process{{Command: "kwin_wayland", Kind: sampler.Compute, Server: true}}}, false},
+		"MPS server":             {sampler.GPU{BusID: "2", Processes: []sampler.Process{{Command: "nvidia-cuda-mps-server", Kind: sampler.Compute, Server: true}}}, true},
+		"out of order":           {sampler.GPU{BusID: "0"}, true},
+		"lost":                   {sampler.GPU{BusID: "2", Error: "lost"}, true},
+		"MIG":                    {sampler.GPU{BusID: "2", MIG: true}, true},
+		"MPS":                    {sampler.GPU{BusID: "2", Processes: []sampler.Process{{Kind: sampler.MPS}}}, true},
 	} {
 		if got := jobenv.IndicesMislead([]sampler.GPU{{BusID: "1"}, tc.second}); got != tc.want {
 			t.Errorf("%s: got %t", name, got)

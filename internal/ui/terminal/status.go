@@ -160,7 +160,7 @@ func processTable(s *sampler.Snapshot) *Table {
 	for i := range s.GPUs {
 		for _, p := range s.GPUs[i].Processes {
 			tone, memory := Plain, unknown
-			if p.Kind == sampler.Graphics {
+			if !p.Occupies() {
 				tone = Faint
 			}
 			if mib, ok := p.Memory.Get(); ok {

@@ -162,7 +162,7 @@ func (m metrics) users(s *sampler.Snapshot) {
 	for i := range s.GPUs {
 		for _, p := range s.GPUs[i].Processes {
 			user := userName(p.User)
-			if p.Kind != sampler.Graphics {
+			if p.Occupies() {
 				gpus[user] = append(gpus[user], s.GPUs[i].Index)
 			}
 			if used, ok := p.Memory.Get(); ok {

@@ -110,7 +110,7 @@ func Vacant(gpu *sampler.GPU) bool {
 	}
 	return !slices.ContainsFunc(gpu.Processes, func(p sampler.Process) bool {
 		// Only the ids that Lease makes have an @.
-		return p.Kind != sampler.Graphics && !p.Server && (p.Lease == "" || strings.Contains(p.Lease, "@"))
+		return p.Occupies() && !p.Server && (p.Lease == "" || strings.Contains(p.Lease, "@"))
 	})
 }
 

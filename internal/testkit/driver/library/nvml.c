@@ -152,7 +152,11 @@ static int memory(card *c, memory_v2 *out) {
   ENTER_CARD(c, MEMORY);
   long long used = c->value[MEMORY], room = c->value[TOTAL] - RESERVE_MIB;
   process *list = living(c);
-  for (int i = 0; i < c->processes; i++) used += list[i].mib > 0 ? list[i].mib : 0;
+  for (int i = 0; i < c->processes; i++) {
+    int first = 0;
+    while (list[first].pid != list[i].pid) first++;
+    if (first == i && list[i].mib > 0) used += list[i].mib; // a process in two lists has its memory once
+  }
   if (used > room) used = room;
   *out = (memory_v2){out->version, c->value[TOTAL] << 20, RESERVE_MIB << 20, (room - used) << 20, used << 20};
   return OK;
