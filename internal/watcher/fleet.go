@@ -11,7 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/gpuwatch/gpuwatch/event"
-	"github.com/gpuwatch/gpuwatch/internal/lookout"
+	"github.com/gpuwatch/gpuwatch/internal/core/perhost"
 	"github.com/gpuwatch/gpuwatch/internal/redis/fleet"
 	"github.com/gpuwatch/gpuwatch/internal/redis/redisconn"
 )
@@ -42,7 +42,7 @@ type member struct {
 	peers     []Host
 	surveying bool
 	surveyed  time.Time
-	lookouts  map[int64]*lookout.Lookout
+	lookouts  map[int64]*perhost.Rule
 }
 
 var errNoFleet = refusef("this watcher is in no fleet; set store.redis and store.key_file in its config")
@@ -64,7 +64,7 @@ func (w *Watcher) openFleet() error {
 		return invalidf("%s: %v", sharedStore, err)
 	}
 	w.fleet = &member{
-		w: w, client: client, key: key, owner: newOwner(), bidder: newBidder(), guests: newGuests(), lookouts: map[int64]*lookout.Lookout{},
+		w: w, client: client, key: key, owner: newOwner(), bidder: newBidder(), guests: newGuests(), lookouts: map[int64]*perhost.Rule{},
 	}
 	return each(w.db, cancelTable, func(d *doubt) { w.fleet.owner.doubts[d.Token] = d })
 }

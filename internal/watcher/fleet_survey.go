@@ -5,7 +5,7 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
-	"github.com/gpuwatch/gpuwatch/internal/lookout"
+	"github.com/gpuwatch/gpuwatch/internal/core/perhost"
 )
 
 // survey reads the other hosts once a beat, if a quota or an alert needs them.
@@ -68,7 +68,7 @@ func (m *member) runAlerts() {
 }
 
 // lookoutFor returns what follows a fleet alert, as it was last saved.
-func (m *member) lookoutFor(a *model.Alert) (*lookout.Lookout, error) {
+func (m *member) lookoutFor(a *model.Alert) (*perhost.Rule, error) {
 	if l := m.lookouts[a.ID]; l != nil {
 		return l, nil
 	}
@@ -76,7 +76,7 @@ func (m *member) lookoutFor(a *model.Alert) (*lookout.Lookout, error) {
 	if err != nil {
 		return nil, err
 	}
-	l, err := lookout.New(alertRule(a).Rule, saved)
+	l, err := perhost.New(alertRule(a).Rule, saved)
 	if err == nil {
 		m.lookouts[a.ID] = l
 	}

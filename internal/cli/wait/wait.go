@@ -11,9 +11,9 @@ import (
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/cli/observe"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/core/perhost"
 	"github.com/gpuwatch/gpuwatch/internal/core/placement"
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
-	"github.com/gpuwatch/gpuwatch/internal/lookout"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/rules"
@@ -53,7 +53,7 @@ var ErrGaveUp = errors.New("gave up: too few GPUs matched in the tries allowed")
 type Search struct {
 	wish     Wish
 	observer *observe.Observer
-	lookout  *lookout.Lookout
+	rule     *perhost.Rule
 	hosts    []watcher.Host
 	fired    map[string]event.Event
 	// needsProcesses is set if the condition is never true without a process list.
@@ -69,8 +69,8 @@ func NewSearch(wish Wish, observer *observe.Observer) (*Search, error) {
 	if len(wish.GPUIDs) > 0 {
 		wish.When = fmt.Sprintf("(%s) and index in [%s]", wish.When, text.Indices(wish.GPUIDs))
 	}
-	l, err := lookout.New(wish.Rule, nil)
-	return &Search{wish: wish, observer: observer, lookout: l, fired: map[string]event.Event{}, needsProcesses: expr.NeedsProcesses()}, err
+	rule, err := perhost.New(wish.Rule, nil)
+	return &Search{wish: wish, observer: observer, rule: rule, fired: map[string]event.Event{}, needsProcesses: expr.NeedsProcesses()}, err
 }
 
 // Look takes one look, and returns what it found on each host that has enough.
@@ -82,7 +82,7 @@ func (s *Search) Look(ctx context.Context) ([]Find, error) {
 	}
 	if err != nil {
 		for _, h := range s.hosts {
-			s.lookout.Step(h.Name, nil)
+			s.rule.Step(h.Name, nil)
 		}
 		return nil, err
 	}
@@ -91,12 +91,12 @@ func (s *Search) Look(ctx context.Context) ([]Find, error) {
 	gaveUp := true
 	for _, h := range hosts {
 		h.Snapshot.Spacing = max(h.Snapshot.Spacing, lookEvery)
-		for _, change := range s.lookout.Step(h.Name, h.Fresh()) {
+		for _, change := range s.rule.Step(h.Name, h.Fresh()) {
 			s.fired[h.Name] = change.Event
 		}
 		gaveUp = gaveUp && s.fired[h.Name].Type == event.RuleGaveUp
 		find := Find{Snapshot: h.Snapshot, Event: s.fired[h.Name]}
-		for _, match := range s.lookout.Engine(h.Name).Firing(s.wish.Name) {
+		for _, match := range s.rule.Engine(h.Name).Firing(s.wish.Name) {
 			find.GPUs = append(find.GPUs, match.GPUs...)
 		}
 		slices.Sort(find.GPUs)
@@ -111,7 +111,7 @@ func (s *Search) Look(ctx context.Context) ([]Find, error) {
 }
 
 // NeedsTime reports whether the condition has a window, which one look cannot fill.
-func (s *Search) NeedsTime() bool { return s.lookout.Engine(s.hosts[0].Name).Window() > 0 }
+func (s *Search) NeedsTime() bool { return s.rule.Engine(s.hosts[0].Name).Window() > 0 }
 
 func (s *Search) feasible(hosts []watcher.Host) (err error) {
 	for _, h := range hosts {
@@ -160,7 +160,7 @@ func (s *Search) pause(ctx context.Context) {
 		return
 	}
 	here := s.hosts[0]
-	engine := s.lookout.Engine(here.Name)
+	engine := s.rule.Engine(here.Name)
 	if next, ok := engine.Next(); ok && next.After(here.Snapshot.Time) {
 		gap = min(gap, max(time.Until(next), time.Millisecond))
 	}

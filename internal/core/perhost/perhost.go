@@ -1,5 +1,5 @@
-// Package lookout follows one rule on any number of hosts, each by its own clock.
-package lookout
+// Package perhost follows one rule on any number of hosts, each by its own clock.
+package perhost
 
 import (
 	"encoding/json"
@@ -11,72 +11,72 @@ import (
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
-// A Lookout keeps a rule's state for each host. It is not safe for concurrent use.
-type Lookout struct {
+// A Rule is a rule with its state on each host. It is not safe for concurrent use.
+type Rule struct {
 	rule  rules.Rule
-	posts map[string]*post
+	hosts map[string]*hostState
 }
 
-type post struct {
+type hostState struct {
 	*rules.Engine
 	last time.Time
 }
 
 // New checks the rule. saved is what Save returned, or nil.
-func New(rule rules.Rule, saved []byte) (*Lookout, error) {
+func New(rule rules.Rule, saved []byte) (*Rule, error) {
 	if _, err := rules.NewEngine([]rules.Rule{rule}); err != nil {
 		return nil, err
 	}
-	l := &Lookout{rule, map[string]*post{}}
+	r := &Rule{rule, map[string]*hostState{}}
 	var states map[string][]byte
 	if saved != nil {
 		if err := json.Unmarshal(saved, &states); err != nil {
 			return nil, err
 		}
 	}
-	for host, state := range states {
-		if err := l.post(host).Restore(state); err != nil {
+	for host, data := range states {
+		if err := r.state(host).Restore(data); err != nil {
 			return nil, err
 		}
 	}
-	return l, nil
+	return r, nil
 }
 
-func (l *Lookout) post(host string) *post {
-	if l.posts[host] == nil {
-		engine, _ := rules.NewEngine([]rules.Rule{l.rule}) // New has checked it
-		l.posts[host] = &post{Engine: engine}
+func (r *Rule) state(host string) *hostState {
+	if r.hosts[host] == nil {
+		engine, _ := rules.NewEngine([]rules.Rule{r.rule}) // New has checked it
+		r.hosts[host] = &hostState{Engine: engine}
 	}
-	return l.posts[host]
+	return r.hosts[host]
 }
 
 // Step takes a host's latest snapshot, which may be the same as before, or nil
 // if nothing is known of the host now.
-func (l *Lookout) Step(host string, s *sampler.Snapshot) []rules.Change {
-	p := l.post(host)
+func (r *Rule) Step(host string, s *sampler.Snapshot) []rules.Change {
+	h := r.state(host)
 	switch {
 	case s == nil:
-		p.Suspend()
-	case !s.Time.Equal(p.last):
-		p.last = s.Time
-		return p.Step(s)
+		h.Suspend()
+	case !s.Time.Equal(h.last):
+		h.last = s.Time
+		return h.Step(s)
 	}
 	return nil
 }
 
 // Engine returns a host's engine, to ask how the rule stands there.
-func (l *Lookout) Engine(host string) *rules.Engine { return l.post(host).Engine }
+func (r *Rule) Engine(host string) *rules.Engine { return r.state(host).Engine }
 
 // Explain says how the rule stands on every host. Its state is that of the host
 // where it has come furthest.
-func (l *Lookout) Explain() rules.Explanation {
+func (r *Rule) Explain() rules.Explanation {
 	progress := []string{"inactive", "pending", "firing"}
-	all := rules.Explanation{Rule: l.rule.Name, When: l.rule.When, State: progress[0], Subjects: []rules.Finding{}}
-	if len(l.posts) == 0 {
+	all := rules.Explanation{Rule: r.rule.Name, When: r.rule.When, State: progress[0], Subjects: []rules.Finding{}}
+	if len(r.hosts) == 0 {
 		all.Notes = []string{"no host has been read yet"}
 	}
-	for _, host := range slices.Sorted(maps.Keys(l.posts)) {
-		one, _ := l.posts[host].Explain(l.rule.Name) // it is the engine's only rule
+	for _, host := range slices.Sorted(maps.Keys(r.hosts)) {
+		one, _ := r.hosts[host].Explain(r.rule.Name) // it is the engine's only rule
 		if slices.Index(progress, one.State) > slices.Index(progress, all.State) {
 			all.State = one.State
 		}
@@ -92,10 +92,10 @@ func (l *Lookout) Explain() rules.Explanation {
 }
 
 // Save returns the state of all hosts.
-func (l *Lookout) Save() []byte {
+func (r *Rule) Save() []byte {
 	states := map[string][]byte{}
-	for host, p := range l.posts {
-		states[host] = p.Save()
+	for host, h := range r.hosts {
+		states[host] = h.Save()
 	}
 	data, _ := json.Marshal(states) // bytes by name always encode
 	return data
