@@ -4,15 +4,16 @@ export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gpuwatch-tools
 export PATH := $(TOOLS)/bin:$(PATH)
 
+BINARY = bin/gpuwatch
 LINT_VERSION = 2.12.2
 
 .PHONY: build demo test lint
 
 build: ## Build bin/gpuwatch
-	go build -o bin/gpuwatch ./cmd/gpuwatch
+	go build -ldflags "-X github.com/gpuwatch/gpuwatch/internal/version.commit=$$(git rev-parse HEAD 2>/dev/null)" -o $(BINARY) ./cmd/gpuwatch
 
 demo: build ## Play the whole story on simulated GPUs
-	@bin/gpuwatch demo
+	@$(BINARY) demo
 
 test: ## Install what the tests need, and run them all with the race detector
 	scripts/install-test-programs $(TOOLS)

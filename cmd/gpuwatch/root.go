@@ -2,15 +2,13 @@ package main
 
 import (
 	"fmt"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-)
 
-// version is set when a release is built.
-var version string
+	"github.com/gpuwatch/gpuwatch/internal/version"
+)
 
 func newRootCommand() *cobra.Command {
 	a := &app{}
@@ -21,7 +19,7 @@ func newRootCommand() *cobra.Command {
   gpuwatch status                       # who is on which GPU
   gpuwatch submit -- python train.py    # starts when a GPU is free
   gpuwatch init && gpuwatch watch       # mail and Slack, by your own rules`,
-		Version:       buildVersion(),
+		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -49,11 +47,4 @@ func newRootCommand() *cobra.Command {
 		newDrainCommand, newUndrainCommand, newServiceCommand)
 	root.AddCommand(newManCommand(a))
 	return root
-}
-
-func buildVersion() string {
-	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
-		return info.Main.Version
-	}
-	return version
 }
