@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 	"github.com/gpuwatch/gpuwatch/internal/host/reader"
 	"github.com/gpuwatch/gpuwatch/internal/host/runner"
 	"github.com/gpuwatch/gpuwatch/sampler/nvml"
@@ -21,6 +22,7 @@ const self = "/proc/self/exe"
 const (
 	readerRole     = "__reader"
 	supervisorRole = "__supervisor"
+	peerRole       = "__peer"
 )
 
 var supervisorCommand = []string{self, supervisorRole}
@@ -40,6 +42,8 @@ func run() error {
 			return reader.Serve(os.Stdin, os.Stdout, nvml.New())
 		case supervisorRole:
 			return runner.Supervise(supervisorCommand)
+		case peerRole:
+			return proc.Connect(os.Stdin)
 		}
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

@@ -68,6 +68,9 @@ func (f *watchFlags) watch(a *app, cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	if err := verifyCallers(); err != nil {
+		return exitWith(exitUnavailable, err)
+	}
 	out := cmd.ErrOrStderr()
 	eventStyle := terminal.StyleFor(out)
 	o := daemon.Options{Socket: paths.Socket(), Options: watcher.Options{
@@ -104,4 +107,19 @@ func (f *watchFlags) watch(a *app, cmd *cobra.Command) error {
 		return exitWith(exitUnavailable, err)
 	}
 	return err
+}
+
+// verifyCallers fails if a system watcher could not tell its users apart. A
+// personal watcher need not, for only its user can reach its socket.
+func verifyCallers() error {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	switch err := proc.VerifyPeers(self, peerRole); {
+	case errors.Is(err, proc.ErrPeersUnknown):
+		return fmt.Errorf("%w, so every user could act as root; upgrade gVisor, or run the watcher as a user other than root", err)
+	case err != nil:
+		return fmt.Errorf("testing whether the kernel says who is calling: %w", err)
+	}
+	return nil
 }
