@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -12,6 +13,8 @@ import (
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/config"
+	"github.com/gpuwatch/gpuwatch/internal/host/guard"
+	"github.com/gpuwatch/gpuwatch/internal/host/paths"
 	"github.com/gpuwatch/gpuwatch/internal/redis/redisconn"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
@@ -36,8 +39,8 @@ true, a wrong unit, a field that this machine's cards lack, a launch onto other
 people's work, Redis settings that would lose data.
 
 It says which file it read, and which one the running watcher uses. The exit
-status is 2 if the config has errors, and 1 if the test message was not sent.
-Warnings leave it 0.`,
+status is 2 if the config has errors, and 1 if the test message was not sent
+or the lock folder is unusable. Warnings leave it 0.`,
 		Example: `  gpuwatch check
   gpuwatch check draft.yaml
   gpuwatch check --send mail
@@ -69,7 +72,8 @@ func (a *app) check(ctx context.Context, send string, stdout, stderr io.Writer) 
 	if err != nil {
 		return exitWith(exitUsage, err)
 	}
-	warnings := append(cfg.Lint(a.cardsIfAny(ctx)), advice...)
+	cards := a.cardsIfAny(ctx)
+	warnings := append(cfg.Lint(cards), advice...)
 	for _, warning := range warnings {
 		fmt.Fprintln(stderr, warning)
 	}
@@ -83,10 +87,19 @@ func (a *app) check(ctx context.Context, send string, stdout, stderr io.Writer) 
 	default:
 		fmt.Fprintf(stdout, "The running watcher uses another: %s.\n", configName(running.Config, "the built-in config"))
 	}
-	if send == "" {
-		return nil
+	if send != "" {
+		err = sendTestMessage(ctx, cfg, send, stdout)
 	}
-	return sendTestMessage(ctx, cfg, send, stdout)
+	return errors.Join(err, checkLocks(ctx, cards))
+}
+
+// checkLocks fails if the watcher's lock folder is unusable, or without one this shell's.
+func checkLocks(ctx context.Context, cards *sampler.Snapshot) error {
+	running, _ := api.Info.Call(ctx, client(), watcher.None{})
+	if locks := cmp.Or(running.Locks, guard.Locks(paths.Locks()).State(cards)); locks.Problem != "" {
+		return exitWith(exitUnmet, errors.New("no job can start on a GPU: "+locks.Problem))
+	}
+	return nil
 }
 
 func configName(path, builtIn string) string { return text.Line(cmp.Or(path, builtIn)) }

@@ -23,6 +23,7 @@ func newCheckedFile(t *testing.T) checkedFile {
 	dir := t.TempDir()
 	t.Setenv("GPUWATCH_SOCKET", filepath.Join(dir, "socket"))
 	t.Setenv("GPUWATCH_STATE_DIR", dir)
+	t.Setenv("GPUWATCH_LOCK_DIR", dir)
 	return checkedFile{t, filepath.Join(dir, "config.yaml")}
 }
 

@@ -44,8 +44,8 @@ The config: the first that exists.
 .IR /var/lib/gpuwatch ", " ~/.local/state/gpuwatch/HOST
 The state of the system's watcher, and of a personal one.
 .TP
-.I /run/lock/gpuwatch
-The GPU locks.
+.IR /run/lock/gpuwatch ", " /tmp/gpuwatch\-locks
+The GPU locks: the second where the first cannot be made.
 .SH EXIT STATUS
 A command that runs a program passes on that program's status. Otherwise:
 .IP 0

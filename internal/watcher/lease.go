@@ -201,6 +201,7 @@ func (l *lease) locked() bool { return len(l.locks) == len(l.UUIDs) }
 // the lease's own processes too.
 func (w *Watcher) relock(l *lease) {
 	if l.locked() {
+		w.options.Locks.Mend(l.locks, l.Shared, l.User.UID)
 		return
 	}
 	if locks, err := w.options.Locks.Retake(l.ID, l.UUIDs, l.Shared, l.User.UID); err == nil {

@@ -4,9 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -18,6 +16,10 @@ import (
 // Locks is a folder with a lock file for each GPU. The kernel keeps a lock for
 // as long as any process has a copy of its descriptor, so a lock is only ever
 // closed, never unlocked, and its file is never removed.
+//
+// The empty Locks is the host's own: [UsualFolder], or [SpareFolder] where that
+// cannot be made. Whoever has locked a GPU in one then looks at its lock in the
+// other, so of two who chose differently at least one sees the other.
 type Locks string
 
 // Held is a set of open locks, by UUID.
@@ -48,45 +50,52 @@ func (l Locks) Take(uuids []string, shared bool, uid int) (Held, error) {
 
 // Retake is Take for a lease whose locks have lapsed, and whose notice is its own.
 func (l Locks) Retake(lease string, uuids []string, shared bool, uid int) (Held, error) {
-	held := Held{}
+	folders, held := l.folders(), Held{}
 	for _, uuid := range uuids {
-		file, err := l.take(uuid, shared, uid)
+		file, err := folders[0].take(uuid, shared, uid)
 		if err != nil {
 			held.Close()
-			if !errors.Is(err, ErrHeld) {
-				err = fmt.Errorf("the lock folder %s is unusable (%w); make it with mode 1777, or set GPUWATCH_LOCK_DIR for all users", l, err)
-			}
-			return nil, err
+			return nil, folders[0].unusable(err)
 		}
 		held[uuid] = file
 	}
-	if slices.ContainsFunc(l.notices(lease), func(n Notice) bool { return n.excludes(uuids, shared) }) {
+	if slices.ContainsFunc(folders[1:], func(f folder) bool { return f.excludes(uuids, shared) }) ||
+		slices.ContainsFunc(l.notices(lease), func(n Notice) bool { return n.excludes(uuids, shared) }) {
 		held.Close()
 		return nil, ErrHeld
 	}
 	return held, nil
 }
 
-func (l Locks) take(uuid string, shared bool, uid int) (*os.File, error) {
-	file, err := l.open(uuid)
+// Mend replaces those of held that others may no longer find: their file was
+// deleted, or the usual folder has appeared. One that cannot be replaced stays.
+func (l Locks) Mend(held Held, shared bool, uid int) {
+	f := l.folders()[0]
+	for uuid, old := range held {
+		if f.verify(uuid, old) == nil {
+			continue
+		}
+		if file, err := f.take(uuid, shared, uid); err == nil {
+			held[uuid] = file
+			_ = old.Close()
+		}
+	}
+}
+
+func (f folder) take(uuid string, shared bool, uid int) (*os.File, error) {
+	file, err := f.open(uuid)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = l.publish(uuid); err == nil {
-			file, err = l.open(uuid)
+		if err = f.publish(uuid); err == nil {
+			file, err = f.open(uuid)
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	how := unix.LOCK_EX
-	if shared {
-		how = unix.LOCK_SH
+	if err = flock(file, shared); err == nil {
+		err = f.verify(uuid, file)
 	}
-	switch err = unix.Flock(int(file.Fd()), how|unix.LOCK_NB); {
-	case errors.Is(err, unix.EWOULDBLOCK):
-		err = ErrHeld
-	case err == nil && !l.is(uuid, file):
-		err = fmt.Errorf("%s was replaced or is no plain file", l.path(uuid))
-	case err == nil:
+	if err == nil {
 		// A flock cannot be seen without taking it, which would get in the way of
 		// others. A range lock can, so one at the offset of the uid serves as a name tag.
 		tag := unix.Flock_t{Type: unix.F_RDLCK, Start: int64(uint32(uid)), Len: 1}
@@ -99,64 +108,37 @@ func (l Locks) take(uuid string, shared bool, uid int) (*os.File, error) {
 	return file, nil
 }
 
-func (l Locks) path(uuid string) string {
-	return filepath.Join(string(l), url.PathEscape(uuid)+".lock")
+// excludes reports whether a lock in this folder keeps one of the GPUs from being taken.
+func (f folder) excludes(uuids []string, shared bool) bool {
+	return slices.ContainsFunc(uuids, func(uuid string) bool {
+		file, err := f.open(uuid)
+		if err != nil {
+			return false
+		}
+		defer file.Close()
+		return errors.Is(flock(file, shared), ErrHeld)
+	})
 }
 
-const openFlags = unix.O_RDONLY | unix.O_NOFOLLOW | unix.O_NONBLOCK | unix.O_CLOEXEC
-
-func (l Locks) open(uuid string) (*os.File, error) { return os.OpenFile(l.path(uuid), openFlags, 0) }
-
-// is reports whether file is the one that others would open for this GPU.
-func (l Locks) is(uuid string, file *os.File) bool {
-	opened, err1 := file.Stat()
-	named, err2 := os.Lstat(l.path(uuid))
-	return err1 == nil && err2 == nil && opened.Mode().IsRegular() && os.SameFile(opened, named)
-}
-
-// publish makes a lock file appear with its final mode, whatever the umask.
-func (l Locks) publish(uuid string) error {
-	if err := os.MkdirAll(filepath.Dir(string(l)), 0o755); err != nil {
-		return err
+func flock(file *os.File, shared bool) error {
+	how := unix.LOCK_EX
+	if shared {
+		how = unix.LOCK_SH
 	}
-	err := os.Mkdir(string(l), 0o777)
-	if err == nil {
-		err = os.Chmod(string(l), 0o777|fs.ModeSticky)
+	err := unix.Flock(int(file.Fd()), how|unix.LOCK_NB)
+	if errors.Is(err, unix.EWOULDBLOCK) {
+		return ErrHeld
 	}
-	if err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	draft, err := l.draft()
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	defer draft.Close()
-	if err := os.Link(draft.Name(), l.path(uuid)); !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return nil
-}
-
-// draft makes a file that all may read, under a name that nobody looks for.
-func (l Locks) draft() (*os.File, error) {
-	file, err := os.CreateTemp(string(l), ".new-*")
-	if err != nil {
-		return nil, err
-	}
-	if err := file.Chmod(0o444); err != nil {
-		return nil, errors.Join(err, file.Close(), os.Remove(file.Name()))
-	}
-	return file, nil
+	return err
 }
 
 // Adopt keeps those of files that are the locks of these GPUs, and closes the rest.
 func (l Locks) Adopt(uuids []string, files []*os.File) Held {
-	held := Held{}
+	folders, held := l.folders(), Held{}
 next:
 	for _, file := range files {
 		for _, uuid := range uuids {
-			if held[uuid] == nil && l.is(uuid, file) {
+			if held[uuid] == nil && isLock(folders, uuid, file) {
 				held[uuid] = file
 				continue next
 			}
@@ -169,13 +151,13 @@ next:
 // Reveal adds to s a lease for each GPU that is locked although s shows no
 // lease on it. Of such a lease only the user is known.
 func (l Locks) Reveal(s *sampler.Snapshot) {
-	notices := l.notices("")
+	folders, notices := l.folders(), l.notices("")
 	for i := range s.GPUs {
 		gpu := &s.GPUs[i]
 		if s.Leased(gpu.Index) {
 			continue
 		}
-		uid, locked := l.holder(gpu.UUID)
+		uid, locked := holder(folders, gpu.UUID)
 		if i := slices.IndexFunc(notices, func(n Notice) bool { return slices.Contains(n.UUIDs, gpu.UUID) }); i >= 0 {
 			uid, locked = notices[i].UID, true
 		}
@@ -188,8 +170,17 @@ func (l Locks) Reveal(s *sampler.Snapshot) {
 	}
 }
 
-func (l Locks) holder(uuid string) (uid int, locked bool) {
-	fd, err := unix.Open(l.path(uuid), openFlags, 0)
+func holder(folders []folder, uuid string) (uid int, locked bool) {
+	for _, f := range folders {
+		if uid, locked = f.holder(uuid); locked {
+			break
+		}
+	}
+	return uid, locked
+}
+
+func (f folder) holder(uuid string) (uid int, locked bool) {
+	fd, err := unix.Open(f.path(uuid), openFlags, 0)
 	if err != nil {
 		return 0, false
 	}

@@ -95,7 +95,7 @@ func TestLocksAreOpenToAllWhateverTheUmask(t *testing.T) {
 	locks := newLocks(t)
 	defer syscall.Umask(syscall.Umask(0o077))
 	take(t, locks, false, "../GPU-a")
-	for name, want := range map[string]fs.FileMode{"": fs.ModeDir | fs.ModeSticky | 0o777, "..%2FGPU-a.lock": 0o444} {
+	for name, want := range map[string]fs.FileMode{"": fs.ModeDir | fs.ModeSticky | 0o777, "..%2FGPU-a.lock": fs.ModeSticky | 0o444} {
 		if info, err := os.Stat(filepath.Join(string(locks), name)); err != nil || info.Mode() != want {
 			t.Errorf("%q should have mode %v: %v, %v", name, want, info, err)
 		}
@@ -112,6 +112,9 @@ func TestOnlyAPlainFileIsALock(t *testing.T) {
 	for _, uuid := range []string{"link", "pipe", "folder"} {
 		if _, err := locks.Take([]string{uuid}, false, 0); err == nil || !strings.Contains(err.Error(), "unusable") {
 			t.Errorf("a %s gave %v", uuid, err)
+		}
+		if locks.State(&sampler.Snapshot{GPUs: []sampler.GPU{{UUID: "plain"}, {UUID: uuid}}}).Problem == "" {
+			t.Errorf("a %s is no problem", uuid)
 		}
 	}
 }
@@ -132,5 +135,35 @@ func TestRevealShowsLocksThatNoLeaseExplains(t *testing.T) {
 	locks.Reveal(s)
 	if last := s.Leases[len(s.Leases)-1]; len(s.Leases) != 2 || !last.Foreign || last.User != "3999999" || !slices.Equal(last.GPUs, []int{2}) {
 		t.Errorf("the leases are %+v", s.Leases)
+	}
+}
+
+func TestADeletedLockIsMended(t *testing.T) {
+	locks := newLocks(t)
+	held := take(t, locks, false, "a", "b")
+	if err := os.RemoveAll(string(locks)); err != nil {
+		t.Fatal(err)
+	}
+	take(t, locks, false, "b")
+	locks.Mend(held, false, 0)
+	wantHeld(t, locks, true, "a")
+	if len(held) != 2 {
+		t.Errorf("the lock that could not be mended is not kept: %v", held)
+	}
+}
+
+func TestStateLooksAtAMissingFolderWithoutMakingIt(t *testing.T) {
+	locks := newLocks(t)
+	if state := locks.State(nil); state != (guard.State{Folder: string(locks)}) {
+		t.Errorf("the state is %+v", state)
+	}
+	parent := filepath.Dir(string(locks))
+	if err := os.WriteFile(parent, nil, 0o777); err != nil {
+		t.Fatal(err)
+	}
+	for _, unusable := range []guard.Locks{locks, guard.Locks(parent)} {
+		if state := unusable.State(nil); !strings.Contains(state.Problem, "not a directory") {
+			t.Errorf("with a file in the way, the state is %+v", state)
+		}
 	}
 }

@@ -40,7 +40,8 @@ func (n *Notice) standing() bool {
 // Post puts up a lease's notice, or replaces it. Call it while the locks are held.
 func (l Locks) Post(lease string, n Notice) error {
 	n.Boot = proc.Boot()
-	draft, err := l.draft()
+	folders := l.folders()
+	draft, err := folders[0].draft()
 	if err != nil {
 		return err
 	}
@@ -48,21 +49,40 @@ func (l Locks) Post(lease string, n Notice) error {
 	if err := errors.Join(json.NewEncoder(draft).Encode(n), draft.Close()); err != nil {
 		return err
 	}
-	return os.Rename(draft.Name(), filepath.Join(string(l), lease+noticeSuffix))
+	if err := os.Rename(draft.Name(), folders[0].notice(lease)); err != nil {
+		return err
+	}
+	for _, other := range folders[1:] {
+		_ = os.Remove(other.notice(lease))
+	}
+	return nil
 }
 
 // Withdraw takes down a lease's notice, if it has one.
-func (l Locks) Withdraw(lease string) { _ = os.Remove(filepath.Join(string(l), lease+noticeSuffix)) }
+func (l Locks) Withdraw(lease string) {
+	for _, f := range l.folders() {
+		_ = os.Remove(f.notice(lease))
+	}
+}
+
+func (f folder) notice(lease string) string { return filepath.Join(string(f), lease+noticeSuffix) }
 
 // notices returns those that stand, but for that of one lease.
 func (l Locks) notices(except string) (standing []Notice) {
-	entries, _ := os.ReadDir(string(l)) // a folder that cannot be used shows in the locking
+	for _, f := range l.folders() {
+		standing = append(standing, f.notices(except)...)
+	}
+	return standing
+}
+
+func (f folder) notices(except string) (standing []Notice) {
+	entries, _ := os.ReadDir(string(f)) // a folder that cannot be used shows in the locking
 	for _, entry := range entries {
 		lease, isNotice := strings.CutSuffix(entry.Name(), noticeSuffix)
 		if !isNotice || lease == except || !entry.Type().IsRegular() {
 			continue
 		}
-		file, err := os.OpenFile(filepath.Join(string(l), entry.Name()), openFlags, 0)
+		file, err := os.OpenFile(f.notice(lease), openFlags, 0)
 		if err != nil {
 			continue
 		}
@@ -70,7 +90,7 @@ func (l Locks) notices(except string) (standing []Notice) {
 		if json.NewDecoder(io.LimitReader(file, 64<<10)).Decode(&n) == nil && n.standing() {
 			standing = append(standing, n)
 		} else if n.Holder.Visible() || n.Boot != "" && n.Boot != proc.Boot() {
-			l.Withdraw(lease) // its holder is gone for good; this works for its own user and root
+			_ = os.Remove(file.Name()) // its holder is gone for good; this works for its own user and root
 		}
 		_ = file.Close()
 	}

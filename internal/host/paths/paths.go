@@ -67,13 +67,6 @@ func Sockets() []string {
 	return []string{systemSocket, Socket()}
 }
 
-// Locks returns the folder of GPU locks that all users of this host share.
-func Locks() string {
-	if named := os.Getenv("GPUWATCH_LOCK_DIR"); named != "" {
-		return named
-	}
-	if _, err := os.Stat("/run/lock"); err != nil {
-		return "/tmp/gpuwatch-locks" // not TMPDIR, which differs between users
-	}
-	return "/run/lock/gpuwatch"
-}
+// Locks returns the folder of GPU locks that the user has named. If it is empty,
+// the host's own is meant, which package guard finds anew for each lock.
+func Locks() string { return os.Getenv("GPUWATCH_LOCK_DIR") }
