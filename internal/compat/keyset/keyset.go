@@ -76,10 +76,12 @@ func (s *Set) Use(ctx context.Context, call func() error) error {
 
 func (s *Set) check(value string) error {
 	var o owner
-	_ = json.Unmarshal([]byte(value), &o) // what it cannot read is not this host
+	err := json.Unmarshal([]byte(value), &o)
 	switch {
 	case o.Version > version:
 		return fmt.Errorf("%w: %s has format version %d, and this gpuwatch reads only %d; upgrade it", ErrRefused, s.key, o.Version, version)
+	case err != nil:
+		return fmt.Errorf("%w: the key %s should name their host, but its value cannot be read; delete it", ErrRefused, s.key)
 	case o.Host != s.host:
 		return fmt.Errorf("%w: they belong to the host %q; put %s in the prefix, or delete the key %s if that host is gone",
 			ErrRefused, foreign.Text(o.Host), Placeholder, s.key)

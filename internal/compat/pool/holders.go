@@ -41,7 +41,9 @@ func (g *poolGuard) holders(s *state, index int) (holders []holder) {
 	h := holder{Lease: sampler.Lease{
 		ID: "gpu" + gpu + "@pool", Host: g.host, GPUs: []int{index}, Note: "taken from the pool " + string(g.store.keys), Foreign: true,
 	}}
-	h.Since, _ = time.ParseInLocation(timeLayout, e.time, time.Local) // zero if unknown
+	if since, err := time.ParseInLocation(timeLayout, e.time, time.Local); err == nil && foreign.Plausible(since) {
+		h.Since = since
+	}
 	if id, named, alive := e.holder(); named && !s.isGivenToWaiter(gpu) {
 		h.PID, h.User, h.keepers, h.dead = &id.PID, foreign.Owner(id), []proc.ID{id}, !alive
 	}
@@ -75,7 +77,7 @@ func (c *change) lease(gpu string, leases []watcherLease) {
 		return cmp.Or(cmp.Compare(a.Watcher, b.Watcher), cmp.Compare(a.Claim.ID, b.Claim.ID))
 	})
 	before := c.state.leases(gpu)
-	have, _ := json.Marshal(before)
+	have, _ := json.Marshal(before) // parseEntry has checked it
 	want, _ := json.Marshal(leases) // take reports an error
 	switch {
 	case len(before)+len(leases) == 0, bytes.Equal(have, want):

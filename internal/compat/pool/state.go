@@ -88,11 +88,14 @@ func parseState(rows [][]string) *state {
 	return s
 }
 
-// parseEntry ignores a holderInfo that the script has left behind while naming a
-// holder of its own.
+// parseEntry ignores a holderInfo that is invalid, or that the script has left
+// behind while naming a holder of its own.
 func parseEntry(pid, time, rawInfo string) entry {
 	e := entry{pid: pid, time: time, rawInfo: rawInfo}
 	err := json.Unmarshal([]byte(rawInfo), &e.info)
+	if err == nil {
+		_, err = json.Marshal(e.info) // a time in the zone +24:00 can be read, but not written back
+	}
 	switch {
 	case e.info.Version > version:
 		e.info = holderInfo{Version: e.info.Version}

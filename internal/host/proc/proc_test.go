@@ -105,3 +105,12 @@ func TestTheKernelNamesThePeer(t *testing.T) {
 		t.Errorf("the peer is %+v: %v", peer, err)
 	}
 }
+
+func TestANumberThatIsNoPIDIsGone(t *testing.T) {
+	// Cut to 32 bits, these would mean a process group, all processes, and PID 1.
+	for _, pid := range []int{0, -1, 1 << 32, 1<<32 - 1, 1<<32 + 1} {
+		if _, err := proc.Find(pid); !errors.Is(err, proc.ErrGone) {
+			t.Errorf("PID %d gives %v", pid, err)
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -38,7 +39,7 @@ const (
 
 // ReadStat describes a living process. Otherwise it returns ErrGone or ErrHidden.
 func ReadStat(pid int) (Stat, error) {
-	if pid <= 0 {
+	if pid <= 0 || pid > math.MaxInt32 { // the kernel would cut a larger number to another PID
 		return Stat{}, ErrGone
 	}
 	var buf [1024]byte

@@ -42,17 +42,18 @@ func Lease(watcher string, c guard.Claim, host string, gpus []int) sampler.Lease
 	if slices.ContainsFunc(c.Keepers, proc.ID.Visible) { // elsewhere the number means another process
 		lease.PID = c.PID
 	}
-	if plausible(c.Since) {
+	if Plausible(c.Since) {
 		lease.Since = c.Since.UTC()
 	}
-	if c.Expires != nil && plausible(*c.Expires) {
+	if c.Expires != nil && Plausible(*c.Expires) {
 		lease.Expires = new(c.Expires.UTC())
 	}
 	return lease
 }
 
-// plausible keeps out times that would make a snapshot impossible to encode.
-func plausible(t time.Time) bool { return t.Year() >= 2000 && t.Year() < 3000 }
+// Plausible reports whether a time from the store may be used. Others could make
+// a snapshot impossible to encode.
+func Plausible(t time.Time) bool { return t.Year() >= 2000 && t.Year() < 3000 }
 
 // Refusal is the error for a claim that this lease stands in the way of.
 func Refusal(lease sampler.Lease) error {
