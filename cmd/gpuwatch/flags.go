@@ -77,6 +77,26 @@ func (f *sizeFlag) Set(s string) error {
 	return err
 }
 
+// A gpuCountFlag takes a whole number of GPUs.
+type gpuCountFlag int
+
+func (*gpuCountFlag) Type() string     { return "N" }
+func (f *gpuCountFlag) String() string { return strconv.Itoa(int(*f)) }
+
+func (f *gpuCountFlag) Set(s string) error {
+	count, err := strconv.ParseInt(s, 0, 0)
+	*f = gpuCountFlag(count)
+	switch {
+	case err == nil:
+		return nil
+	case strings.Contains(s, ","):
+		return errors.New("this is how many GPUs; to say which, use --gpu-ids")
+	case strings.ContainsAny(s, "./%"):
+		return errors.New("GPUs are counted whole; for a part of one, ask for --share --memory SIZE")
+	}
+	return errors.New("give a whole number")
+}
+
 // An indicesFlag takes GPU indices: 0,2.
 type indicesFlag []int
 

@@ -2,11 +2,14 @@ package main
 
 import (
 	"errors"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/host/jobenv"
+	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/rules"
 	"github.com/gpuwatch/gpuwatch/sampler"
@@ -14,7 +17,8 @@ import (
 
 // countFlags say how many GPUs a command wants, or which.
 func countFlags(cmd *cobra.Command, n *model.Need) {
-	cmd.Flags().IntVar(&n.GPUs, "gpus", 1, "how many GPUs: `N`")
+	n.GPUs = 1
+	cmd.Flags().Var((*gpuCountFlag)(&n.GPUs), "gpus", "how many GPUs: `N`")
 	cmd.Flags().Var((*indicesFlag)(&n.GPUIDs), "gpu-ids", "these very GPUs")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		warnOfDoubts(cmd, n.When)
@@ -55,10 +59,9 @@ func needFlags(cmd *cobra.Command, n *model.Need) {
 	flags.IntVar(&n.Priority, "priority", 0, "a higher `N` starts first")
 }
 
-// needsCommand is the argument check of commands that run one.
-func needsCommand(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return errors.New("there is no command; put it after --, as in `" + cmd.CommandPath() + " -- python train.py`")
+// noteReplacedGPUs tells one who has exported CUDA_VISIBLE_DEVICES that it chooses nothing.
+func noteReplacedGPUs(cmd *cobra.Command, n model.Need) {
+	if chosen := jobenv.OwnChoice(os.Environ()); chosen != "" && n.GPUs > 0 && chosen != text.Indices(n.GPUIDs) {
+		note(cmd, "your CUDA_VISIBLE_DEVICES=%s is replaced by the GPUs that the command is given; to choose them, use --gpu-ids", chosen)
 	}
-	return nil
 }

@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"os"
 	"os/signal"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpuwatch/gpuwatch/internal/cli/cmdline"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 	"github.com/gpuwatch/gpuwatch/internal/host/runner"
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
@@ -17,6 +16,7 @@ import (
 
 func newRunCommand(a *app) *cobra.Command {
 	var r watcher.AcquireRequest
+	var shell bool
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- CMD…",
 		Short: "Wait your turn for GPUs, then run a command in this terminal",
@@ -24,35 +24,45 @@ func newRunCommand(a *app) *cobra.Command {
 and the exit status are as without gpuwatch. The GPUs are held until CMD exits.`,
 		Example: `  gpuwatch run -- python train.py
   gpuwatch run --gpus 2 --time 4h -- bash`,
-		Args: needsCommand,
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if err := checkProgram(args[0]); err != nil {
+		Args: func(cmd *cobra.Command, args []string) error { return checkCommandArgs(cmd, args, shell) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			command, err := localCommand(cmd, args, shell, r.Need)
+			if err != nil {
 				return err
 			}
 			if r.Holder, err = proc.Find(os.Getpid()); err != nil {
 				return err
 			}
-			r.Run, r.Note = true, cmp.Or(r.Note, jobName(args))
+			r.Run, r.Note = true, cmp.Or(r.Note, command.Name)
 			grant, err := a.acquire(cmd, r)
 			if err != nil {
 				return err
 			}
-			return become(args, grant.Apply(os.Environ()))
+			return become(command.Args, grant.Apply(os.Environ()))
 		},
 	}
 	waiterFlags(cmd, &r)
 	cmd.Flags().SetInterspersed(false)
+	shellFlag(cmd, &shell)
 	cmd.Flags().StringVar(&r.Note, "name", "", "what others see it as")
 	cmd.Flags().Var((*durationFlag)(&r.Need.Time), "time", "end the command after this long")
 	return cmd
 }
 
-// checkProgram refuses a command that does not exist before anything waits for it.
-func checkProgram(name string) error {
-	if _, err := runner.LookPath(name, ".", os.Environ()); err != nil {
-		return exitWith(runner.StartFailureCode(err), err)
+// localCommand reads a command that this process is to become, and refuses one
+// that cannot run before anything waits for it.
+func localCommand(cmd *cobra.Command, args []string, shell bool, need model.Need) (cmdline.Command, error) {
+	parser := cmdline.NewParser(".", os.Environ())
+	command, err := parseCommand(parser, args, shell)
+	if err != nil {
+		return command, err
 	}
-	return nil
+	if err := parser.Check(command); err != nil {
+		return command, exitWith(runner.StartFailureCode(err), err)
+	}
+	warn(cmd, command.Warnings)
+	noteReplacedGPUs(cmd, need)
+	return command, nil
 }
 
 // become returns only if the command could not be started.
@@ -60,13 +70,4 @@ func become(command, env []string) error {
 	signal.Reset() // what the shell had ignored is ignored again
 	err := runner.Become(command, env)
 	return exitWith(runner.StartFailureCode(err), err)
-}
-
-// jobName names a command for all to see, so it shows no argument but a script's name.
-func jobName(args []string) string {
-	name := filepath.Base(args[0])
-	if len(args) > 1 && slices.Contains([]string{".py", ".sh", ".R", ".jl", ".ipynb"}, filepath.Ext(args[1])) && !strings.ContainsAny(args[1], " =") {
-		name = filepath.Base(args[1])
-	}
-	return name[:min(len(name), 100)]
 }

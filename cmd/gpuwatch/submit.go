@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
+	"github.com/gpuwatch/gpuwatch/internal/cli/cmdline"
 	"github.com/gpuwatch/gpuwatch/internal/cli/sweep"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
@@ -21,9 +23,10 @@ import (
 
 type submitFlags struct {
 	watcher.SubmitRequest
-	sweep              sweep.Options
-	name, output, from string
-	after              []string
+	sweep sweep.Options
+	from  string
+	shell bool
+	after []string
 }
 
 func newSubmitCommand(a *app) *cobra.Command {
@@ -32,14 +35,18 @@ func newSubmitCommand(a *app) *cobra.Command {
 		Use:   "submit [flags] -- CMD…",
 		Short: "Queue a command, to start when GPUs are free",
 		Long: `Queue CMD with this folder and environment, and print the job's id. The arguments
-reach the program as typed, with no shell. A sweep is accepted whole or not at all.`,
+reach the program as typed, with no shell, and a leading NAME=value sets a variable.
+A sweep is accepted whole or not at all.`,
 		Example: `  gpuwatch submit -- python train.py
   gpuwatch submit --gpus 2 --time 12h --notify mail -- python train.py
+  gpuwatch submit --shell -- 'source env.sh && python train.py > run.log'
   gpuwatch submit --param lr=0.1,0.01 -- python train.py --lr {lr}
   gpuwatch submit --array 1-8 --max-running 2 -- ./fit.sh {index}
   gpuwatch submit --after 7 --gpus 0 -- python plot.py`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := f.fill(cmd, args); err != nil {
+			if err := f.fill(cmd, args); errors.Is(err, sweep.ErrTooLarge) {
+				return exitWith(exitUnmet, err)
+			} else if err != nil {
 				return err
 			}
 			if f.DryRun {
@@ -53,13 +60,15 @@ reach the program as typed, with no shell. A sweep is accepted whole or not at a
 			for i := range f.Commands {
 				fmt.Fprintln(out, first+int64(i))
 			}
+			defer f.noteRedirection(cmd, first)
 			return out.Flush()
 		},
 	}
 	needFlags(cmd, &f.Need)
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
-	flags.StringVar(&f.name, "name", "", "what the queue calls it")
+	shellFlag(cmd, &f.shell)
+	flags.StringVar(&f.sweep.Name, "name", "", "what the queue calls it")
 	flags.Var((*durationFlag)(&f.Need.Time), "time", "end it after this long; a short limit may let it start sooner")
 	flags.IntVar(&f.Retries, "retries", 0, "run it up to `N` more times if it fails")
 	flags.StringArrayVar(&f.after, "after", nil, "start only once these `JOB`s have succeeded")
@@ -68,7 +77,7 @@ reach the program as typed, with no shell. A sweep is accepted whole or not at a
 	flags.StringVar(&f.from, "from", "", "a sweep with a shell command from each line of `FILE`, or - for stdin")
 	flags.IntVar(&f.MaxRunning, "max-running", 0, "run at most `N` jobs of the sweep at once")
 	flags.StringVar(&f.Host, "host", "", "run it on the fleet's host of this `NAME`, or on any")
-	flags.StringVar(&f.output, "output", "", "append its output to `FILE`")
+	flags.StringVar(&f.sweep.Output, "output", "", "append its output to `FILE`")
 	flags.StringSliceVar(&f.Notify, "notify", nil, "tell me through this `NOTIFIER` when it ends")
 	flags.BoolVar(&f.DryRun, "dry-run", false, "print the commands, and queue nothing")
 	a.completeNotifiers(cmd, "notify")
@@ -79,7 +88,7 @@ reach the program as typed, with no shell. A sweep is accepted whole or not at a
 // fill completes the request from the flags and this process's surroundings.
 func (f *submitFlags) fill(cmd *cobra.Command, args []string) (err error) {
 	if f.from == "" {
-		err = needsCommand(cmd, args)
+		err = checkCommandArgs(cmd, args, f.shell)
 	} else {
 		f.sweep.Lines, err = readLines(cmd, f.from)
 	}
@@ -103,34 +112,49 @@ func (f *submitFlags) fill(cmd *cobra.Command, args []string) (err error) {
 	f.Dir, f.Env, f.Umask = model.Raw(dir), model.Convert[model.Raw](env), syscall.Umask(0)
 	syscall.Umask(f.Umask)
 	f.OpenFiles = proc.OpenFiles()
-	checked := map[string]bool{}
+	parser := cmdline.NewParser(dir, env)
+	parser.Remote = f.Host != ""
+	return f.addCommands(cmd, parser, members)
+}
+
+func (f *submitFlags) addCommands(cmd *cobra.Command, parser *cmdline.Parser, members []sweep.Member) error {
+	var warnings cmdline.Warnings
 	for _, m := range members {
-		// On another host, it is that host which must have the program.
-		if program := m.Args[0]; !checked[program] && f.Host == "" {
-			if _, err := runner.LookPath(program, dir, env); err != nil {
-				return exitWith(exitUnmet, err)
-			}
-			checked[program] = true
+		parsed, err := parseCommand(parser, m.Args, f.shell || f.from != "")
+		if err != nil && m.Line > 0 {
+			err = fmt.Errorf("--from %s: line %d: %w", f.from, m.Line, err)
 		}
-		f.Commands = append(f.Commands, f.command(m, dir))
+		if err != nil {
+			return err
+		}
+		if err := parser.Check(parsed); err != nil {
+			return exitWith(exitUnmet, err)
+		}
+		warnings.Add(m.Line, parsed.Warnings)
+		c := model.Command{Name: cmp.Or(m.Name, parsed.Name), Args: model.Convert[model.Raw](parsed.Args), Output: model.Raw(m.Output), Index: m.Index}
+		if m.Output != "" && !filepath.IsAbs(m.Output) {
+			c.Output = f.Dir + "/" + c.Output
+		}
+		f.Commands = append(f.Commands, c)
 	}
+	warn(cmd, warnings.Summary())
+	noteReplacedGPUs(cmd, f.Need)
 	return nil
 }
 
-func (f *submitFlags) command(m sweep.Member, dir string) model.Command {
-	c := model.Command{Name: m.Values.Fill(f.name), Args: model.Convert[model.Raw](m.Args), Index: m.Index}
-	if f.name == "" {
-		c.Name = jobName(m.Args)
+// noteRedirection is for one who typed `submit -- cmd > file`, whose shell gave
+// the file to submit and not to the job.
+func (f *submitFlags) noteRedirection(cmd *cobra.Command, id int64) {
+	out, ok := cmd.OutOrStdout().(*os.File)
+	if !ok || f.sweep.Output != "" || f.from != "" || runner.InJob() {
+		return
 	}
-	if output := m.Values.Fill(f.output); filepath.IsAbs(output) {
-		c.Output = model.Raw(output)
-	} else if output != "" {
-		c.Output = model.Raw(dir + "/" + output)
+	if info, err := out.Stat(); err == nil && info.Mode().IsRegular() {
+		note(cmd, "only the job's id was written to your file; its output goes to its log, which `gpuwatch logs %d` prints, or to --output FILE", id)
 	}
-	return c
 }
 
-func readLines(cmd *cobra.Command, path string) ([]string, error) {
+func readLines(cmd *cobra.Command, path string) ([]sweep.Line, error) {
 	in := cmd.InOrStdin()
 	if path != "-" {
 		file, err := os.Open(path)

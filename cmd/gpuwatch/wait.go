@@ -85,9 +85,11 @@ func (f *waitFlags) waitForGPUs(ctx context.Context, a *app, cmd *cobra.Command,
 		if f.wish.Fleet {
 			return errors.New("a command runs on this host; for any host, use `gpuwatch submit --host any`")
 		}
-		if err := checkProgram(command[0]); err != nil {
+		parsed, err := localCommand(cmd, command, false, f.need)
+		if err != nil {
 			return err
 		}
+		command = parsed.Args
 	}
 	tell, err := f.teller(a, cmd)
 	if err != nil {

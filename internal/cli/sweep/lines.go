@@ -14,12 +14,18 @@ import (
 // its closing NUL. Each line becomes one argument of the shell.
 const maxLine = 128<<10 - 1
 
+// A Line is a shell command, and its number in the file.
+type Line struct {
+	Number int
+	Text   string
+}
+
 // ReadLines reads a shell command from each line of r, as editors on any system
 // save them, and skips empty lines and # comments.
-func ReadLines(r io.Reader) ([]string, error) {
+func ReadLines(r io.Reader) ([]Line, error) {
 	scanner := bufio.NewScanner(text.Decode(r))
 	scanner.Buffer(nil, maxLine+len("\n"))
-	var lines []string
+	var lines []Line
 	number, size := 1, 0
 	for ; scanner.Scan(); number++ {
 		// Joined files have a byte order mark in the middle.
@@ -34,10 +40,12 @@ func ReadLines(r io.Reader) ([]string, error) {
 			continue
 		case backslashes%2 == 1:
 			return nil, fmt.Errorf("line %d ends in a backslash, but each line is a job of its own; join the lines", number)
-		case len(lines) == MaxMembers || size > maxBytes:
-			return nil, fmt.Errorf("line %d is past the limit of %d commands and %d MiB; split the file", number, MaxMembers, maxBytes>>20)
+		case len(lines) == MaxMembers:
+			return nil, fmt.Errorf("line %d is past the limit of %d commands; split the file", number, MaxMembers)
+		case size > maxBytes:
+			return nil, fmt.Errorf("at line %d the commands are %w", number, ErrTooLarge)
 		}
-		lines = append(lines, line)
+		lines = append(lines, Line{number, line})
 	}
 	switch err := scanner.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):

@@ -5,6 +5,7 @@ package sweep
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,10 +13,6 @@ import (
 
 // MaxMembers is the most jobs in a sweep.
 const MaxMembers = 100_000
-
-// maxBytes bounds all of a sweep's commands together, so that a long command
-// times many members is refused and does not exhaust the memory.
-const maxBytes = 256 << 20
 
 // indexName is the placeholder that --array fills.
 const indexName = "index"
@@ -28,12 +25,18 @@ type Options struct {
 	// Params each name a placeholder and its values: lr=0.1,0.01.
 	Params []string
 	// Lines are shell commands, which take the place of the command.
-	Lines []string
+	Lines []Line
+	// Name and Output are filled in like the command.
+	Name, Output string
 }
 
 // A Member is one job of a sweep.
 type Member struct {
+	// Args is the command, or with Lines the text of one line.
 	Args []string
+	// Line is that line's number.
+	Line         int
+	Name, Output string
 	// Index is set with Array.
 	Index  *int
 	Values Values
@@ -64,10 +67,13 @@ func Expand(command []string, o Options) ([]Member, error) {
 	if err != nil {
 		return nil, err
 	}
-	return expand(commands, params, indices, points)
+	if size := sweepBytes(commands, o, params, points); size > maxBytes {
+		return nil, fmt.Errorf("the sweep's commands take %.0f MiB, %w", math.Ceil(size/(1<<20)), ErrTooLarge)
+	}
+	return expand(commands, o, params, indices, points), nil
 }
 
-func commandsOf(command, lines []string) ([][]string, error) {
+func commandsOf(command []string, lines []Line) ([][]string, error) {
 	switch {
 	case len(lines) > 0 && len(command) > 0:
 		return nil, errors.New("--from gives the commands; leave out the one after --")
@@ -78,7 +84,7 @@ func commandsOf(command, lines []string) ([][]string, error) {
 	}
 	commands := make([][]string, len(lines))
 	for i, line := range lines {
-		commands[i] = []string{"/bin/sh", "-c", line}
+		commands[i] = []string{line.Text}
 	}
 	return commands, nil
 }
@@ -91,39 +97,25 @@ func indexParam(indices []int) param {
 	return p
 }
 
-// gridSize returns how many combinations the params have, if that many for each
-// of the commands is within the limit.
-func gridSize(commands int, params []param) (int, error) {
-	total := float64(commands) // no overflow, whatever the grid
-	for _, p := range params {
-		total *= float64(len(p.values))
-	}
-	if total > MaxMembers {
-		return 0, fmt.Errorf("the sweep has %.0f jobs, over the limit of %d; split it", total, MaxMembers)
-	}
-	return int(total) / commands, nil
-}
-
-func expand(commands [][]string, params []param, indices []int, points int) ([]Member, error) {
+func expand(commands [][]string, o Options, params []param, indices []int, points int) []Member {
 	members := make([]Member, 0, len(commands)*points)
-	size := 0
-	for _, command := range commands {
+	for c, command := range commands {
 		for point := range points {
-			m := Member{Args: make([]string, len(command)), Values: valuesAt(params, point)}
+			values := valuesAt(params, point)
+			m := Member{Args: make([]string, len(command)), Name: values.Fill(o.Name), Output: values.Fill(o.Output), Values: values}
+			if len(o.Lines) > 0 {
+				m.Line = o.Lines[c].Number
+			}
 			if indices != nil {
 				m.Index = new(indices[point%len(indices)])
 			}
 			for i, arg := range command {
-				m.Args[i] = m.Values.Fill(arg)
-				size += len(m.Args[i]) + len(" ")
-			}
-			if size > maxBytes {
-				return nil, fmt.Errorf("the sweep's commands come to over %d MiB; move the long part into a script", maxBytes>>20)
+				m.Args[i] = values.Fill(arg)
 			}
 			members = append(members, m)
 		}
 	}
-	return members, nil
+	return members
 }
 
 // Values are what a member puts in place of {name}.

@@ -26,7 +26,7 @@ func TestExpand(t *testing.T) {
 		{`{"lr":{lr}} {other} {{lr}} {lr`, sweep.Options{Params: []string{"lr=1"}}, []string{`{"lr":1}|{other}|{1}|{lr`}},
 		{"{a}{b}", sweep.Options{Params: []string{"a={b}", "b=x=y z"}}, []string{"{b}x=y z"}},
 		{"{a}-{index}", sweep.Options{Array: "7-8", Params: []string{"a=x,y"}}, []string{"x-7 #7", "x-8 #8", "y-7 #7", "y-8 #8"}},
-		{"", sweep.Options{Lines: []string{"a | b", "c {n}"}, Params: []string{"n=1"}}, []string{"/bin/sh|-c|a | b", "/bin/sh|-c|c 1"}},
+		{"", sweep.Options{Lines: []sweep.Line{{Number: 1, Text: "a | b"}, {Number: 3, Text: "c {n}"}}, Params: []string{"n=1"}}, []string{"a | b", "c 1"}},
 	} {
 		members, err := sweep.Expand(strings.Fields(tc.command), tc.options)
 		if err != nil {
@@ -47,13 +47,12 @@ func TestExpand(t *testing.T) {
 }
 
 func TestValuesFillNames(t *testing.T) {
-	members, err := sweep.Expand([]string{"{lr}"}, sweep.Options{Array: "3", Params: []string{"lr=0.1"}})
+	members, err := sweep.Expand([]string{"{lr}"}, sweep.Options{Array: "3", Params: []string{"lr=0.1"}, Name: "lr {lr}", Output: "${lr}/{lr}-{index}.log"})
 	if err != nil {
 		t.Fatal(err)
 	}
-	values := members[0].Values
-	if got := values.Fill("${lr}/{lr}-{index}.log"); got != "${lr}/0.1-3.log" {
-		t.Errorf("got %q", got)
+	if m := members[0]; m.Name != "lr 0.1" || m.Output != "${lr}/0.1-3.log" {
+		t.Errorf("got %+v", m)
 	}
 }
 
@@ -81,15 +80,30 @@ func TestExpandRefuses(t *testing.T) {
 		"has an empty value":          {Params: []string{"lr=1,"}},
 		"is given twice":              {Params: []string{"lr=1", "lr=2"}},
 		"--array fills {index}":       {Array: "1", Params: []string{"index=1"}},
-		"leave out the one after --":  {Lines: []string{"true"}},
+		"leave out the one after --":  {Lines: []sweep.Line{{Number: 1, Text: "true"}}},
 	} {
 		_, err := sweep.Expand([]string{"train", "{lr}", "{index}"}, options)
 		wantError(t, err, want)
 	}
 	_, err := sweep.Expand(nil, sweep.Options{})
 	wantError(t, err, "there is no command")
-	_, err = sweep.Expand([]string{strings.Repeat("x", 1<<20)}, sweep.Options{Array: "1-1000"})
-	wantError(t, err, "come to over 256 MiB")
+}
+
+// The largest of these could not be expanded in any memory.
+func TestAnOversizedSweepIsRefusedBeforeItIsMade(t *testing.T) {
+	long := strings.Repeat("x", 100<<10)
+	for want, tc := range map[string]struct {
+		arg     string
+		options sweep.Options
+	}{
+		"69":        {long, sweep.Options{Array: "1-700"}},
+		"75":        {strings.Repeat(">", 128), sweep.Options{Array: "1-100000"}},
+		"9767":      {"true", sweep.Options{Array: "1-100000", Output: long}},
+		"146484376": {strings.Repeat("{a}", 15000), sweep.Options{Array: "1-100000", Params: []string{"a=" + long}}},
+	} {
+		_, err := sweep.Expand([]string{tc.arg}, tc.options)
+		wantError(t, err, "take "+want+" MiB, over the limit of 64 MiB")
+	}
 }
 
 func TestTheLargestSweepIsAccepted(t *testing.T) {
@@ -114,8 +128,8 @@ func TestReadLinesAsEditorsSaveThem(t *testing.T) {
 	}
 	for _, file := range files {
 		got, err := sweep.ReadLines(strings.NewReader(file))
-		if err != nil || !slices.Equal(got, []string{"python a.py --name 模型", "echo '#1'"}) {
-			t.Errorf("%q gave %q, %v", file, got, err)
+		if err != nil || !slices.Equal(got, []sweep.Line{{Number: 2, Text: "python a.py --name 模型"}, {Number: 5, Text: "echo '#1'"}}) {
+			t.Errorf("%q gave %v, %v", file, got, err)
 		}
 	}
 }

@@ -62,6 +62,17 @@ func (g Grant) Apply(env []string) []string {
 	return env
 }
 
+// OwnChoice returns the CUDA_VISIBLE_DEVICES of env, which Apply would replace,
+// unless it was Apply that set it.
+func OwnChoice(env []string) string {
+	for _, entry := range env {
+		if value, ok := strings.CutPrefix(entry, "CUDA_VISIBLE_DEVICES="); ok && !has(env, "GPUWATCH_GPU_UUIDS") {
+			return value
+		}
+	}
+	return ""
+}
+
 func has(env []string, name string) bool {
 	return slices.ContainsFunc(env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
 }
