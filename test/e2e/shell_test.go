@@ -76,7 +76,7 @@ func TestProcessesThatACommandLeftBehindAreReported(t *testing.T) {
 	for _, message := range []string{words, "ended processes that 2 jobs left behind"} {
 		testkit.Eventually(t, "a message says "+message, func() bool { return strings.Contains(h.Read("messages"), message) })
 	}
-	wantWords(t, h.Run("queue", "--all"), "2 succeeded; gpuwatch ended "+words)
+	wantWords(t, h.Run("queue", "--all"), "2 succeeded; job 3: gpuwatch ended "+words)
 }
 
 func TestAJobHasItsSubmittersLimitOnOpenFiles(t *testing.T) {

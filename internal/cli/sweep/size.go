@@ -44,7 +44,11 @@ func sweepBytes(commands [][]string, o Options, params []param, points int) floa
 		}
 		return size
 	}
-	size := float64(len(commands)) * (meanBytes(o.Name) + meanBytes(o.Output))
+	each := meanBytes(o.Name) + meanBytes(o.Output) + float64(len(`{"name":"args":[]}`))
+	if o.Array != "" {
+		each += meanBytes("{index}") + float64(len("index:"))
+	}
+	size := float64(len(commands)) * each
 	for _, command := range commands {
 		for _, arg := range command {
 			size += meanBytes(arg)

@@ -89,6 +89,10 @@ func sweepNote(jobs []watcher.JobView) string {
 			reason = "; " + j.Reason
 		}
 	}
+	// Successes must not hide that work was cut short.
+	if i := slices.IndexFunc(jobs, func(j watcher.JobView) bool { return j.State == model.Succeeded && j.Reason != "" }); i >= 0 && reason == "" {
+		reason = fmt.Sprintf("; job %d: %s", jobs[i].ID, jobs[i].Reason)
+	}
 	return model.Tally(counts) + reason
 }
 
