@@ -97,9 +97,9 @@ func TestAnOversizedSweepIsRefusedBeforeItIsMade(t *testing.T) {
 		options sweep.Options
 	}{
 		"69":        {long, sweep.Options{Array: "1-700"}},
-		"75":        {strings.Repeat(">", 128), sweep.Options{Array: "1-100000"}},
-		"9767":      {"true", sweep.Options{Array: "1-100000", Output: long}},
-		"146484376": {strings.Repeat("{a}", 15000), sweep.Options{Array: "1-100000", Params: []string{"a=" + long}}},
+		"78":        {strings.Repeat(">", 128), sweep.Options{Array: "1-100000"}},
+		"9770":      {"true", sweep.Options{Array: "1-100000", Output: long}},
+		"146484379": {strings.Repeat("{a}", 15000), sweep.Options{Array: "1-100000", Params: []string{"a=" + long}}},
 	} {
 		_, err := sweep.Expand([]string{tc.arg}, tc.options)
 		wantError(t, err, "take "+want+" MiB, over the limit of 64 MiB")
