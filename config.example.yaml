@@ -76,6 +76,6 @@ rules:
       - notify: lab
 
   - name: failures
-    on: [job.failed, gpu.lost, gpu.xid]
+    on: [job.failed, gpu.lost, gpu.faulty]
     do:
       - notify: lab

@@ -1,4 +1,4 @@
-# Tell the lab when the driver reports an Xid, a card drops out or the driver
+# Tell the lab when the driver reports an Xid, a card fails or the driver
 # stops answering, and when they are back.
 
 notifiers:
@@ -6,6 +6,6 @@ notifiers:
 
 rules:
   - name: faults
-    on: [gpu.xid, gpu.lost, gpu.recovered, sampler.failed, sampler.recovered]
+    on: [gpu.xid, gpu.faulty, gpu.lost, gpu.recovered, sampler.failed, sampler.recovered]
     do:
       - notify: lab

@@ -79,6 +79,7 @@ func gpuFields() []*field {
 			read: func(s *source) value { return sensor(s.gpu, s.gpu.PowerLimit, "the card reports no power limit") }},
 		{name: "fan", kind: kindPercent, sensor: true, told: true, doc: "fan speed",
 			read: func(s *source) value { return sensor(s.gpu, s.gpu.Fan, "the card reports no fan") }},
+		{name: "throttled", kind: kindBool, sensor: true, doc: "heat or the hardware slows it down; its power limit does not count", read: (*source).throttled},
 		{name: "processes", kind: kindNumber, whole: true, sensor: true, listed: true, doc: "how many processes of any kind are on it",
 			read: func(s *source) value { return listed(s.gpu, number(len(s.gpu.Processes))) }},
 		{name: "users", kind: kindTexts, listed: true, doc: "the owners of those processes; `\"?\"` stands for one that is not known", read: (*source).users},

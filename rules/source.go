@@ -56,6 +56,16 @@ func memory(g *sampler.GPU, r sampler.Reading) value {
 	return sensor(g, r, "the card's memory was not read")
 }
 
+func (s *source) throttled() value {
+	switch {
+	case s.gpu.Error != "":
+		return unknown(unreadable)
+	case s.gpu.Throttled == nil:
+		return unknown("the card does not report whether it is slowed down")
+	}
+	return boolean(*s.gpu.Throttled)
+}
+
 func hasList(g *sampler.GPU) bool { return g.Error == "" && g.Processes != nil }
 
 // listed returns v, which comes from g's process list, if that list is known.

@@ -26,8 +26,13 @@ type GPU struct {
 	// Processes is nil if the list is unknown, and empty if there are none.
 	Processes []Process `json:"processes"`
 
-	// Fault says why a GPU that still answers is unhealthy.
+	// Throttled is whether heat or the hardware slows the GPU down; nil if unknown.
+	Throttled *bool `json:"throttled,omitempty"`
+	// Fault says why a GPU that still answers is unhealthy, and what to do.
 	Fault string `json:"fault,omitempty"`
+	// FaultClears marks a Fault that ends when the driver no longer reports it,
+	// as opposed to that of an [Xid], which the driver reports only once.
+	FaultClears bool `json:"fault_clears,omitempty"`
 	// Xids are the driver's error reports since the previous snapshot.
 	Xids []int `json:"xids,omitempty"`
 	// MIG marks a card that is split into instances.

@@ -30,6 +30,8 @@ type Snapshot struct {
 	RAM    Reading   `json:"ram"`
 	GPUs   []GPU     `json:"gpus"`
 
+	// Took is how long the driver took over it, from Time on; zero if unknown.
+	Took time.Duration `json:"took_ns,omitempty"`
 	// Simulated marks GPUs that do not exist.
 	Simulated bool `json:"simulated,omitempty"`
 	// ReserveInUsed marks readings, such as those of other programs' logs,

@@ -1,6 +1,10 @@
 package main
 
 import (
+	"context"
+	"fmt"
+	"slices"
+
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
@@ -38,22 +42,45 @@ needs; until undrain it then reads no GPU and starts nothing on any.`,
 func newUndrainCommand(*app) *cobra.Command {
 	var r watcher.DrainRequest
 	cmd := &cobra.Command{
-		Use:     "undrain",
-		Short:   "Take GPUs back into service",
-		Long:    "Undo drain, and clear the fault of a GPU that reported an Xid.",
+		Use:   "undrain",
+		Short: "Take GPUs back into service",
+		Long: `Undo drain, and clear the fault of a GPU that reported an Xid. A fault that the
+driver still reports stays. To reset a GPU, wait until no program uses it, then:
+
+  gpuwatch drain --gpu-ids 2 --release-driver
+  sudo nvidia-smi --gpu-reset -i 2
+  gpuwatch undrain --gpu-ids 2`,
 		Example: "  gpuwatch undrain\n  gpuwatch undrain --gpu-ids 2",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			lines, err := api.Undrain.Call(cmd.Context(), client(), r)
-			if err == nil && len(lines) == 0 {
+			if err != nil {
+				return err
+			}
+			lines = append(lines, stillFaulty(cmd.Context(), r.GPUs)...)
+			if len(lines) == 0 {
 				lines = []string{"none of these GPUs was out of service"}
 			}
 			for _, line := range lines {
 				note(cmd, "%s", line)
 			}
-			return err
+			return nil
 		},
 	}
 	cmd.Flags().Var((*indicesFlag)(&r.GPUs), "gpu-ids", "only these GPUs")
 	return cmd
+}
+
+// stillFaulty has a line for each of these GPUs, or of all, that has a fault.
+func stillFaulty(ctx context.Context, indices []int) (lines []string) {
+	s, err := api.Snapshot.Call(ctx, client(), watcher.None{})
+	if err != nil {
+		return nil // the undrain is done, and status says what is wrong
+	}
+	for _, gpu := range s.GPUs {
+		if gpu.Fault != "" && (len(indices) == 0 || slices.Contains(indices, gpu.Index)) {
+			lines = append(lines, fmt.Sprintf("GPU %d is still out of service: %s", gpu.Index, gpu.Fault))
+		}
+	}
+	return lines
 }

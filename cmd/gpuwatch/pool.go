@@ -12,13 +12,13 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/gpuwatch/gpuwatch/internal/compat/keyset"
 	"github.com/gpuwatch/gpuwatch/internal/compat/pool"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 	"github.com/gpuwatch/gpuwatch/internal/redis/redisconn"
 	"github.com/gpuwatch/gpuwatch/sampler/nvml"
@@ -222,8 +222,7 @@ func (f *poolFlags) setUp(ctx context.Context, p *pool.Pool, out io.Writer) (str
 }
 
 func poolTotal(ctx context.Context) (int, error) {
-	const patience = 30 * time.Second // a driver that is not in persistence mode starts slowly
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, model.OpenTimeout)
 	defer cancel()
 	driver := nvml.New()
 	defer driver.Close()

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
-	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 	"github.com/gpuwatch/gpuwatch/sampler"
@@ -23,7 +21,7 @@ func (w *Watcher) loadMark(m *model.Mark) {
 func nameless(index int) string { return fmt.Sprintf("unknown-%d", index) }
 
 // mark tells what is new about a GPU, and adds to it what is remembered.
-func (w *Watcher) mark(gpu *sampler.GPU, now time.Time) {
+func (w *Watcher) mark(gpu *sampler.GPU, s, previous *sampler.Snapshot) {
 	m := w.marks[gpu.UUID]
 	if m == nil {
 		// It may be a card that was lost when it was first seen.
@@ -34,44 +32,21 @@ func (w *Watcher) mark(gpu *sampler.GPU, now time.Time) {
 	}
 	before := *m
 	m.UUID, m.Index = gpu.UUID, gpu.Index
-	w.markHealth(gpu, m)
+	for _, e := range m.CheckHealth(gpu, proc.Boot(), previous, s) {
+		w.emit(e)
+	}
 
 	if gpu.Processes != nil {
 		m.Occupied = slices.ContainsFunc(gpu.Processes, func(p sampler.Process) bool { return p.Outsider() })
 	}
 	// One that has just left was there until now, for all that is known.
 	if m.Occupied || before.Occupied {
-		m.LastOutsider = now
+		m.LastOutsider = s.Time
 	}
-	gpu.Fault, gpu.Drained, gpu.LastOutsider = m.Fault, m.Drained, m.LastOutsider
+	gpu.Drained, gpu.LastOutsider = m.Drained, m.LastOutsider
 
 	before.LastOutsider = m.LastOutsider // which alone is no reason to write
 	if before != *m {
 		markTable.Put(w.lazily(), m.UUID, *m)
 	}
-}
-
-func (w *Watcher) markHealth(gpu *sampler.GPU, m *model.Mark) {
-	tell := func(typ event.Type, format string, args ...any) {
-		message := fmt.Sprintf("GPU %d (%s) ", gpu.Index, cmp.Or(gpu.Name, gpu.UUID)) + fmt.Sprintf(format, args...)
-		w.emit(event.Event{Type: typ, GPUs: []int{gpu.Index}, Message: message})
-	}
-	// The source forgets a fault when it opens the driver again; the mark does not.
-	if gpu.Fault != "" && (len(gpu.Xids) > 0 || !w.sampling.reopen) {
-		m.Fault, m.FaultBoot = gpu.Fault, proc.Boot()
-	}
-	for _, xid := range gpu.Xids {
-		if gpu.Fault == "" {
-			tell(event.GPUXid, "reported Xid %d, which is a program's fault", xid)
-		} else {
-			tell(event.GPUXid, "reported Xid %d, and takes no new work until `gpuwatch undrain --gpu-ids %d`", xid, gpu.Index)
-		}
-	}
-	switch lost := gpu.Error != ""; {
-	case lost && !m.Lost:
-		tell(event.GPULost, "cannot be read: %s", gpu.Error)
-	case m.Lost && !lost:
-		tell(event.GPURecovered, "can be read again")
-	}
-	m.Lost = gpu.Error != ""
 }

@@ -12,12 +12,15 @@ import (
 // observe takes a snapshot through the whole pipeline.
 func (w *Watcher) observe(snapshot *sampler.Snapshot, began time.Time) {
 	s := &w.sampling
-	failure := s.failure
+	failure, previous := s.failure, s.latest
 	s.latest, s.began, s.failure, s.retryGap = snapshot, began, nil, 0
 	if failure != nil && !errors.Is(failure, errReleased) {
 		w.emit(event.Event{Type: event.SamplerRecovered, Message: "the GPUs can be read again"})
 	}
-	w.annotate(snapshot)
+	if warning := s.pace.Add(snapshot.Took); warning != "" {
+		w.remark("%s", warning)
+	}
+	w.annotate(snapshot, previous)
 	if w.fresh() == nil {
 		w.wantSample() // it took so long that it tells of the past
 		return
@@ -34,8 +37,8 @@ func (w *Watcher) observe(snapshot *sampler.Snapshot, began time.Time) {
 }
 
 // annotate adds what only the watcher knows. The snapshot is not changed after it.
-func (w *Watcher) annotate(s *sampler.Snapshot) {
-	s.Host, s.Spacing = w.host, w.cfg.Sampler.Interval
+func (w *Watcher) annotate(s, previous *sampler.Snapshot) {
+	s.Host, s.Spacing = w.host, w.sampling.pace.Spacing(w.cfg.Sampler.Interval)
 	w.cfg.Sampler.Apply(s)
 	for i := range s.GPUs {
 		if gpu := &s.GPUs[i]; gpu.UUID == "" {
@@ -46,7 +49,7 @@ func (w *Watcher) annotate(s *sampler.Snapshot) {
 	w.addWork(s)
 	w.attribute(s)
 	for i := range s.GPUs {
-		w.mark(&s.GPUs[i], s.Time)
+		w.mark(&s.GPUs[i], s, previous)
 	}
 }
 
@@ -60,7 +63,7 @@ func (w *Watcher) addWork(s *sampler.Snapshot) {
 
 // keepHistory records a sample each history.every, and sooner if leases changed.
 func (w *Watcher) keepHistory(snapshot *sampler.Snapshot) {
-	s, interval := &w.sampling, w.cfg.Sampler.Interval
+	s, interval := &w.sampling, snapshot.Spacing
 	spacing := max(w.cfg.History.Every, interval)
 	if age := time.Since(s.recorded); age < spacing-interval/2 && (!s.leasesMoved || age < time.Second) {
 		return

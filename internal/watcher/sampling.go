@@ -6,15 +6,11 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/event"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
 const (
-	// A sample may take sampleDeadline. Opening the driver wakes every card, so that
-	// may take openDeadline, and after a failure reopenDeadline.
-	sampleDeadline = 5 * time.Second
-	openDeadline   = 15 * time.Second
-	reopenDeadline = 60 * time.Second
 	// longestRetry is the most time between tries at a driver that fails.
 	longestRetry = 10 * time.Second
 	// After an exit memory and utilization trail, so more samples follow: the
@@ -41,6 +37,7 @@ type sampling struct {
 	latest  *sampler.Snapshot
 	began   time.Time
 	failure error
+	pace    model.Pace
 
 	recorded     time.Time
 	leasesMoved  bool
@@ -67,7 +64,7 @@ func (s *sampling) gpus() []sampler.GPU {
 
 // fresh returns the latest snapshot, or nil if it is too old to act on.
 func (w *Watcher) fresh() *sampler.Snapshot {
-	if s := &w.sampling; s.failure == nil && time.Since(s.began) <= 3*max(w.cfg.Sampler.Interval, time.Second) {
+	if s := &w.sampling; s.failure == nil && time.Since(s.began) <= s.pace.MaxAge(w.cfg.Sampler.Interval) {
 		return s.latest
 	}
 	return nil
@@ -144,12 +141,9 @@ func (w *Watcher) startSample() {
 	if !s.wanted || s.busy {
 		return
 	}
-	o := sampleOrder{close: s.reopen, skip: w.vitals.DriverReleased, deadline: sampleDeadline, askers: take(&s.askers)}
-	switch {
-	case s.failure != nil:
-		o.deadline = reopenDeadline
-	case s.reopen || s.latest == nil:
-		o.deadline = openDeadline
+	o := sampleOrder{close: s.reopen, skip: w.vitals.DriverReleased, deadline: s.pace.Timeout(), askers: take(&s.askers)}
+	if s.failure != nil || s.reopen || s.latest == nil {
+		o.deadline = model.OpenTimeout
 	}
 	s.wanted, s.reopen, s.busy = false, false, true
 	s.orders <- o
@@ -177,6 +171,7 @@ func (w *Watcher) sampleFailed(err error) {
 	s := &w.sampling
 	failing := s.failure != nil && !errors.Is(s.failure, errReleased)
 	s.failure, s.retryGap = err, min(max(2*s.retryGap, w.cfg.Sampler.Interval), longestRetry)
+	s.pace.Reset()
 	w.engine.Suspend()
 	w.conditions.suspend()
 	if errors.Is(err, errReleased) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/NVIDIA/go-nvml/pkg/dl"
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
@@ -17,6 +18,7 @@ type abilities struct {
 	version, name, pci                         bool
 	memory, oldMemory, util, temp, fan         bool
 	power, powerLimit, encoder, decoder        bool
+	throttle, remappedRows, fields             bool
 	mig, mode                                  bool
 	compute, graphics, mps, processUtil        bool
 	events, ancestor, nvlink, nvlinkDeviceType bool
@@ -59,6 +61,9 @@ func initialize() (abilities, error) {
 		powerLimit:       has("nvmlDeviceGetEnforcedPowerLimit"),
 		encoder:          has("nvmlDeviceGetEncoderUtilization"),
 		decoder:          has("nvmlDeviceGetDecoderUtilization"),
+		throttle:         has("nvmlDeviceGetCurrentClocksThrottleReasons"),
+		remappedRows:     library.Lookup("nvmlDeviceGetRemappedRows") == nil, // its _v2 is another call
+		fields:           has("nvmlDeviceGetFieldValues"),
 		mig:              has("nvmlDeviceGetMigMode"),
 		mode:             has("nvmlDeviceGetComputeMode"),
 		compute:          has(computeCall),
@@ -84,5 +89,15 @@ func explain(ret nvml.Return) error {
 	case nvml.ERROR_NO_PERMISSION:
 		return errors.New("no permission to use the NVIDIA driver; give this user access to /dev/nvidia*, often through the group video")
 	}
-	return fmt.Errorf("the NVIDIA driver failed: %s; see whether nvidia-smi works, and look in dmesg", ret.Error())
+	return fmt.Errorf("the NVIDIA driver failed with %s; see whether nvidia-smi works, and look in dmesg", describe(ret))
+}
+
+// describe puts a code into words. While the library is closed, go-nvml knows
+// only the code's name in C.
+func describe(ret nvml.Return) string {
+	words := ret.Error()
+	if name, ok := strings.CutPrefix(words, "ERROR_"); ok {
+		words = strings.ToLower(strings.ReplaceAll(name, "_", " "))
+	}
+	return fmt.Sprintf("error %d (%s)", int(ret), words)
 }

@@ -36,7 +36,8 @@ func TestOldDriverLacksSymbols(t *testing.T) {
 		"nvmlDeviceGetUtilizationRates", "nvmlDeviceGetTemperature", "nvmlDeviceGetFanSpeed", "nvmlDeviceGetPowerUsage",
 		"nvmlDeviceGetEnforcedPowerLimit", "nvmlDeviceGetEncoderUtilization", "nvmlDeviceGetDecoderUtilization", "nvmlDeviceGetMigMode",
 		"nvmlDeviceGetComputeMode", graphicsCall+"_v3", mpsCall+"_v3", "nvmlDeviceGetProcessUtilization", "nvmlEventSetWait_v2",
-		"nvmlDeviceGetTopologyCommonAncestor", "nvmlDeviceGetNvLinkRemoteDeviceType")
+		"nvmlDeviceGetTopologyCommonAncestor", "nvmlDeviceGetNvLinkRemoteDeviceType",
+		"nvmlDeviceGetCurrentClocksThrottleReasons", "nvmlDeviceGetRemappedRows", "nvmlDeviceGetFieldValues")
 	h.Link(0, 1)
 	h.AddProcess(0, driver.Process{PID: driver.UnresolvablePID, Memory: 1000, Stays: true})
 	s := h.sample()

@@ -1,8 +1,6 @@
 package nvml
 
 import (
-	"math"
-
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
 	"github.com/gpuwatch/gpuwatch/sampler"
@@ -42,7 +40,7 @@ var (
 	percent    = scale{1, 100}
 	fanPercent = scale{1, 200} // a fan may run above its rated speed
 	celsius    = scale{1, 200}
-	milliwatts = scale{1000, math.MaxInt32}
+	milliwatts = scale{1000, 10e6} // 10 kW
 )
 
 func (s scale) of(n uint32, ret nvml.Return) sampler.Reading {
@@ -52,9 +50,11 @@ func (s scale) of(n uint32, ret nvml.Return) sampler.Reading {
 	return sampler.Known(float64(n) / s.divisor)
 }
 
-// mebibytes is unknown for the driver's "not available", which is all ones.
+// maxMemory is more bytes than any card has. The driver's "not available" is all ones.
+const maxMemory = 16 << 40
+
 func mebibytes(bytes uint64) sampler.Reading {
-	if bytes == math.MaxUint64 {
+	if bytes > maxMemory {
 		return sampler.Reading{}
 	}
 	return sampler.Known(float64(bytes >> 20))
@@ -77,6 +77,7 @@ func (s *session) measure(c *card, index int, gpu *sampler.GPU) nvml.Return {
 	gpu.Fan = fanPercent.of(ask(v, s.can.fan, device.GetFanSpeed))
 	gpu.Encoder = percent.of(ask(v, s.can.encoder, first(device.GetEncoderUtilization)))
 	gpu.Decoder = percent.of(ask(v, s.can.decoder, first(device.GetDecoderUtilization)))
+	gpu.Throttled = throttled(ask(v, s.can.throttle, device.GetCurrentClocksThrottleReasons))
 	return v.failure
 }
 
@@ -104,16 +105,25 @@ func (s *session) readModes(v *visit, c *card) {
 	}
 }
 
+// readMemory falls back on the older call, which counts the driver's reserve as
+// used, if the newer is missing, fails as on WSL, or gives junk.
 func (s *session) readMemory(v *visit, c *card, gpu *sampler.GPU) nvml.Return {
 	memory, ret := ask(v, s.can.memory, c.device.GetMemoryInfo_v2)
-	if !s.can.memory {
+	if ret == nvml.SUCCESS && plausible(memory) {
+		c.reserve = mebibytes(memory.Reserved)
+	} else if s.can.oldMemory {
 		var old nvml.Memory
-		old, ret = ask(v, s.can.oldMemory, c.device.GetMemoryInfo)
-		memory = nvml.Memory_v2{Total: old.Total, Free: old.Free, Used: old.Used}
+		old, ret = ask(v, true, c.device.GetMemoryInfo)
+		reserve, _ := c.reserve.Get()
+		memory = nvml.Memory_v2{Total: old.Total, Free: old.Free, Used: old.Used - uint64(reserve)<<20} // junk wraps around
 	}
 	gpu.NoMemory = ret == nvml.ERROR_NOT_SUPPORTED && !c.mig
-	if ret == nvml.SUCCESS && memory.Total > 0 && max(memory.Used, memory.Free) <= memory.Total {
+	if ret == nvml.SUCCESS && plausible(memory) {
 		gpu.MemoryUsed, gpu.MemoryFree, gpu.MemoryTotal = mebibytes(memory.Used), mebibytes(memory.Free), mebibytes(memory.Total)
 	}
 	return ret
+}
+
+func plausible(m nvml.Memory_v2) bool {
+	return m.Total > 0 && m.Total <= maxMemory && max(m.Used, m.Free, m.Reserved) <= m.Total
 }

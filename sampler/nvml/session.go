@@ -1,6 +1,7 @@
 package nvml
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -26,7 +27,9 @@ type card struct {
 	distances         []int
 	mig               bool
 	mode              sampler.ComputeMode
-	fault             string
+	reserve           sampler.Reading // the MiB that the driver keeps, if it has ever told
+	xidFault          string
+	health            health
 }
 
 // open starts a session. A card that the driver cannot name keeps the name that it has in known.
@@ -64,7 +67,7 @@ func (s *session) close() error {
 		_ = s.events.Free() // the shutdown frees it anyway
 	}
 	if ret := nvml.Shutdown(); ret != nvml.SUCCESS {
-		return fmt.Errorf("letting go of the NVIDIA driver: %s", ret.Error())
+		return fmt.Errorf("letting go of the NVIDIA driver: %s", describe(ret))
 	}
 	return nil
 }
@@ -72,7 +75,6 @@ func (s *session) close() error {
 // read fills in the driver's part of a snapshot.
 func (s *session) read(snapshot *sampler.Snapshot) error {
 	snapshot.Driver = sampler.Text(s.version)
-	snapshot.ReserveInUsed = !s.can.memory
 	snapshot.GPUs = make([]sampler.GPU, len(s.cards))
 	attached := false
 	for i, c := range s.cards {
@@ -88,7 +90,7 @@ func (s *session) read(snapshot *sampler.Snapshot) error {
 			return explain(ret)
 		}
 		if ret != nvml.SUCCESS {
-			*gpu = sampler.GPU{Error: sampler.Text(ret.Error())}
+			*gpu = sampler.GPU{Error: cardError(ret)}
 		}
 	}
 	if attached {
@@ -99,7 +101,14 @@ func (s *session) read(snapshot *sampler.Snapshot) error {
 	for i, c := range s.cards {
 		gpu := &snapshot.GPUs[i]
 		gpu.Index, gpu.UUID, gpu.Name, gpu.BusID = i, c.uuid, c.name, c.busID
-		gpu.MIG, gpu.Mode, gpu.Fault, gpu.Distances = c.mig, c.mode, c.fault, slices.Clone(c.distances)
+		gpu.MIG, gpu.Mode, gpu.Distances = c.mig, c.mode, slices.Clone(c.distances)
+		s.checkHealth(c, gpu)
+		gpu.Fault = cmp.Or(c.xidFault, c.health.fault())
+		gpu.FaultClears = gpu.Fault != c.xidFault
+		_, hasMemory := gpu.MemoryUsed.Get()
+		if _, hasReserve := c.reserve.Get(); hasMemory && !hasReserve {
+			snapshot.ReserveInUsed = true
+		}
 	}
 	return nil
 }

@@ -2,7 +2,8 @@
 // libnvidia-ml.so.1, which it loads when first asked for a snapshot.
 //
 // It needs cgo and lazy binding: a program that is linked statically or with
-// -z now cannot use it.
+// -z now cannot use it. While it opens the driver, the process's limit on open
+// files is at most 16384.
 package nvml
 
 import (
@@ -16,8 +17,8 @@ import (
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
-// closePatience is how long Close waits for a driver that may hang.
-const closePatience = 2 * time.Second
+// closeTimeout is how long Close waits for a driver that may hang.
+const closeTimeout = 2 * time.Second
 
 // A Source is a [sampler.Source] that calls the driver in this process.
 type Source struct {
@@ -49,7 +50,7 @@ func (s *Source) Sample(ctx context.Context) (*sampler.Snapshot, error) {
 
 // Close lets go of the driver, and forgets the faults that it reported.
 func (s *Source) Close() error {
-	ctx, cancel := context.WithTimeout(context.Background(), closePatience)
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	return s.call(ctx, s.release)
 }
@@ -94,6 +95,7 @@ func (s *Source) read() (*sampler.Snapshot, error) {
 	snapshot.Host, _ = os.Hostname() // the GPUs are worth having without it
 	snapshot.CPU, snapshot.RAM = s.load.Read()
 	if s.session == nil {
+		defer lowerFileLimit()() // through the first reading too, which opens the cards
 		opened, err := open(s.known)
 		if err != nil {
 			return nil, err
@@ -104,6 +106,7 @@ func (s *Source) read() (*sampler.Snapshot, error) {
 		_ = s.release() // it is of no more use, and err says why
 		return nil, err
 	}
+	snapshot.Took = time.Since(snapshot.Time)
 	return snapshot, nil
 }
 

@@ -91,6 +91,7 @@ func TestReadsEveryField(t *testing.T) {
 		Index: 1, UUID: driver.UUID(1), Name: "NVIDIA H100 80GB HBM3", BusID: "00000000:11:00.0",
 		Util: known(95), MemoryUsed: known(60000), MemoryFree: known(21080), MemoryTotal: known(81559),
 		Temp: known(61), Power: known(512.3), PowerLimit: known(700), Fan: known(30), Encoder: known(7), Decoder: known(8),
+		Throttled: new(false),
 		Processes: []sampler.Process{}, Distances: []int{farthest, 0},
 	})
 	equal(t, s.GPUs[0].MemoryUsed, known(0)) // the reserve is not in use
@@ -160,27 +161,6 @@ func TestLostGPUKeepsItsNameAndTheOthersGoOn(t *testing.T) {
 		equal(t, h.gpu(1).Error, "")
 		h.close()
 	}
-}
-
-func TestOnlyTheCardsOwnXidsAreFaults(t *testing.T) {
-	h := newHost(t, 3)
-	h.Fail(2, driver.Events, driver.NotSupported)
-	h.sample()
-	programs := []int{13, 31, 43, 45, 68, 109}
-	for _, xid := range programs {
-		h.Xid(0, xid)
-	}
-	h.Xid(1, 48)
-	h.Xid(1, 63)
-	s := h.sample()
-	equal(t, [][]int{s.GPUs[0].Xids, s.GPUs[1].Xids}, [][]int{programs, {48, 63}})
-	equal(t, []string{s.GPUs[0].Fault, s.GPUs[1].Fault, s.GPUs[2].Unfit()}, []string{"", "Xid 48", ""})
-
-	if g := h.gpu(1); g.Xids != nil || g.Fault != "Xid 48" {
-		t.Errorf("an Xid is told once and its fault stays; got %v, %q", g.Xids, g.Fault)
-	}
-	h.close()
-	equal(t, h.gpu(1).Fault, "")
 }
 
 func TestDistances(t *testing.T) {

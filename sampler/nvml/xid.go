@@ -1,7 +1,7 @@
 package nvml
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
@@ -30,11 +30,6 @@ func (s *session) pollXids(gpus []sampler.GPU) {
 		xid := int(event.EventData)
 		gpus[i].Xids = append(gpus[i].Xids, xid)
 		// Later errors tend to follow from the first.
-		if c := s.cards[i]; c.fault == "" && !programsFault(xid) {
-			c.fault = fmt.Sprintf("Xid %d", xid)
-		}
+		s.cards[i].xidFault = cmp.Or(s.cards[i].xidFault, sampler.Xid(xid).Fault())
 	}
 }
-
-// programsFault reports whether an Xid blames a program and leaves the card sound.
-func programsFault(xid int) bool { return slices.Contains([]int{13, 31, 43, 45, 68, 109}, xid) }

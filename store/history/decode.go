@@ -79,22 +79,33 @@ func scalar[T any](want string, get func(*fastjson.Value) (T, error), set func(r
 // object skips the members that are null, and those that t does not have.
 func object(t reflect.Type) setter {
 	type member struct {
+		key   string
 		index int
 		set   setter
 	}
-	members := map[string]member{}
+	var members []member
 	for field := range t.Fields() {
 		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "-" {
-			members[key] = member{field.Index[0], setterFor(field.Type)}
+			members = append(members, member{key, field.Index[0], setterFor(field.Type)})
 		}
 	}
 	return func(d *decoder, to reflect.Value, v *fastjson.Value) {
 		o, err := v.Object()
 		d.check(err == nil, "a list of objects")
+		// Keys mostly come in the order of the fields, so each search starts where the last ended.
+		next := 0
 		o.Visit(func(key []byte, v *fastjson.Value) {
-			if m, ok := members[string(key)]; ok && v.Type() != fastjson.TypeNull {
-				d.key = key
-				m.set(d, to.Field(m.index), v)
+			for range members {
+				m := &members[next]
+				if next++; next == len(members) {
+					next = 0
+				}
+				if m.key == string(key) {
+					if d.key = key; v.Type() != fastjson.TypeNull {
+						m.set(d, to.Field(m.index), v)
+					}
+					return
+				}
 			}
 		})
 	}

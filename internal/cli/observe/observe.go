@@ -4,17 +4,14 @@ package observe
 
 import (
 	"context"
-	"time"
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/config"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/host/guard"
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
-
-// deadline is long enough for a driver that must first wake its cards.
-const deadline = 20 * time.Second
 
 // An Observer looks at this host or its fleet. It is not safe for concurrent use.
 type Observer struct {
@@ -32,7 +29,7 @@ func (o *Observer) Snapshot(ctx context.Context) (*sampler.Snapshot, error) {
 	if !api.Is(err, watcher.Gone) {
 		return s, err
 	}
-	bounded, cancel := context.WithTimeout(ctx, deadline)
+	bounded, cancel := context.WithTimeout(ctx, model.OpenTimeout)
 	defer cancel()
 	if s, err = o.Driver.Sample(bounded); ctx.Err() != nil {
 		return nil, ctx.Err()

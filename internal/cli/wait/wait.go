@@ -90,7 +90,7 @@ func (s *Search) Look(ctx context.Context) ([]Find, error) {
 	var finds []Find
 	gaveUp := true
 	for _, h := range hosts {
-		h.Snapshot.Spacing = max(h.Snapshot.Spacing, lookEvery)
+		h.Snapshot.Spacing = max(h.Snapshot.Spacing, h.Snapshot.Took, lookEvery)
 		for _, change := range s.rule.Step(h.Name, h.Fresh()) {
 			s.fired[h.Name] = change.Event
 		}

@@ -15,12 +15,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/host/load"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
-
-// sampleTimeout is how long the driver may take over one sample.
-const sampleTimeout = 5 * time.Second
 
 // ErrStart is in the error of a Run whose command could not be started.
 var ErrStart = errors.New("cannot run the command")
@@ -121,7 +119,7 @@ func watch(src sampler.Source, o Options, exited <-chan struct{}, points chan<- 
 	for warned := false; ; {
 		var next point
 		next.cpu, next.ram = load.Read()
-		ctx, cancel := context.WithTimeout(context.Background(), sampleTimeout)
+		ctx, cancel := context.WithTimeout(context.Background(), model.SampleTimeout)
 		snapshot, err := src.Sample(ctx)
 		cancel()
 		if err == nil {

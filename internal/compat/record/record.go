@@ -9,11 +9,9 @@ import (
 	"io"
 	"time"
 
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
-
-// sampleTimeout is how long the driver may take over one sample.
-const sampleTimeout = 30 * time.Second
 
 // ErrNoSample is in the error of a Run that could not read the GPUs.
 var ErrNoSample = errors.New("cannot read the GPUs")
@@ -111,13 +109,13 @@ func (r *recorder) run(ctx context.Context) error {
 }
 
 func (r *recorder) once(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, sampleTimeout)
+	ctx, cancel := context.WithTimeout(ctx, model.OpenTimeout)
 	defer cancel()
 	snapshot, err := r.src.Sample(ctx)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrNoSample, err)
 	}
-	snapshot.Spacing = r.Every
+	snapshot.Spacing = max(r.Every, snapshot.Took)
 	line := append(r.encode(snapshot), '\n')
 	if r.log != nil {
 		err = r.log.append(line)

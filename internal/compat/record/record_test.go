@@ -66,7 +66,7 @@ func TestNativeLinesAreHistorySamples(t *testing.T) {
 		t.Errorf("the file has %s", got)
 	}
 	r, err := history.Unmarshal([]byte(lines[2]))
-	if err != nil || r.Sample.Spacing != time.Millisecond || r.Sample.GPUs[1].Util != sampler.Known(95) {
+	if err != nil || r.Sample.Spacing != max(time.Millisecond, r.Sample.Took) || r.Sample.GPUs[1].Util != sampler.Known(95) {
 		t.Errorf("%v from %s", err, lines[2])
 	}
 }

@@ -48,7 +48,9 @@ type Mark struct {
 	// Fault stays until an undrain, or until FaultBoot is no longer this boot.
 	Fault     string `json:"fault,omitempty"`
 	FaultBoot string `json:"fault_boot,omitempty"`
-	Lost      bool   `json:"lost,omitempty"`
+	// ClearingFault is one that stays for as long as the driver reports it.
+	ClearingFault string `json:"clearing_fault,omitempty"`
+	Lost          bool   `json:"lost,omitempty"`
 	// Occupied is set while an outsider is there, so that LastOutsider need be
 	// written only when the last one leaves.
 	Occupied     bool      `json:"occupied,omitempty"`

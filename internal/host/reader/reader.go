@@ -77,9 +77,8 @@ func (s *Source) bury(ctx context.Context) error {
 const patience = 2 * time.Second
 
 // Close has the child let go of the driver and exit, and kills it if it does
-// not. It forgets the GPUs' faults, but not which GPUs there should be.
+// not. It remembers which GPUs there should be.
 func (s *Source) Close() error {
-	s.roster.forgive()
 	if s.child != nil {
 		s.child.stop(patience)
 		s.child, s.dying = nil, s.child

@@ -130,33 +130,18 @@ func TestHungChildDiesWithItsParent(t *testing.T) {
 	awaitExit(t, d.Hangs()[0])
 }
 
-func TestFaultOutlivesTheChildButNotClose(t *testing.T) {
-	d, src := setUp(t, 1)
-	sample(t, src)
-	d.Xid(0, 79)
-	sample(t, src)
-	killChild(t, src)
-	if fault := sample(t, src).GPUs[0].Fault; fault != "Xid 79" {
-		t.Errorf("after a crash: %q", fault)
-	}
-	_ = src.Close()
-	if fault := sample(t, src).GPUs[0].Fault; fault != "" {
-		t.Errorf("after Close: %q", fault)
-	}
-}
-
 func TestExpectedGPUsOutliveTheChild(t *testing.T) {
 	d, src := setUp(t, 3)
 	name := sample(t, src).GPUs[1].Name
 	d.SetLoad(2, 50, 0)
 	for _, step := range []struct {
 		do   func(int)
-		want sampler.Text
+		want string
 	}{{d.Lose, "GPU is lost"}, {d.Unlist, "the driver no longer lists it"}, {d.Recover, ""}} {
 		step.do(1)
 		killChild(t, src)
 		gpus := sample(t, src).GPUs
-		if len(gpus) != 3 || gpus[1].Error != step.want || gpus[2].Util != sampler.Known(50) {
+		if len(gpus) != 3 || (gpus[1].Error == "") != (step.want == "") || !strings.Contains(string(gpus[1].Error), step.want) || gpus[2].Util != sampler.Known(50) {
 			t.Fatalf("want %q; got %+v", step.want, gpus)
 		}
 		for i, g := range gpus {
@@ -169,9 +154,9 @@ func TestExpectedGPUsOutliveTheChild(t *testing.T) {
 
 func TestReplacedCardStartsTheRosterOver(t *testing.T) {
 	var r roster
-	r.call([]sampler.GPU{{UUID: "a", Fault: "Xid 48"}, {Index: 1, UUID: "b", Fault: "Xid 79"}})
+	r.call([]sampler.GPU{{UUID: "a"}, {Index: 1, UUID: "b"}})
 	got := r.call([]sampler.GPU{{UUID: "a"}, {Index: 1, UUID: "c"}})
-	if len(got) != 2 || got[0].Fault != "Xid 48" || got[1].UUID != "c" || got[1].Unfit() != "" {
+	if len(got) != 2 || got[0].UUID != "a" || got[1].UUID != "c" || got[1].Unfit() != "" {
 		t.Errorf("got %+v", got)
 	}
 }

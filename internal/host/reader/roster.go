@@ -1,14 +1,13 @@
 package reader
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
-// A roster is what must outlive a child: which GPUs there should be, by index,
-// and their faults. Its entries hold no readings.
+// A roster is what must outlive a child: which GPUs there should be, by index.
+// Its entries hold no readings.
 type roster []sampler.GPU
 
 // call checks a child's GPUs against the roster, and returns them with what
@@ -17,16 +16,11 @@ func (r *roster) call(gpus []sampler.GPU) []sampler.GPU {
 	if !slices.ContainsFunc(gpus, r.stranger) && slices.ContainsFunc(*r, roster(gpus).stranger) {
 		gpus = r.withAbsent(gpus)
 	}
-	for i := range gpus {
-		if known := r.find(gpus[i].UUID); known != nil {
-			gpus[i].Fault = cmp.Or(known.Fault, gpus[i].Fault)
-		}
-	}
 	*r = slices.Grow((*r)[:0], len(gpus))[:len(gpus)]
 	for i, gpu := range gpus {
 		entry := &(*r)[i]
 		*entry = sampler.GPU{
-			Index: gpu.Index, UUID: gpu.UUID, Name: gpu.Name, BusID: gpu.BusID, Fault: gpu.Fault,
+			Index: gpu.Index, UUID: gpu.UUID, Name: gpu.Name, BusID: gpu.BusID,
 			Distances: append(entry.Distances[:0], gpu.Distances...),
 		}
 	}
@@ -40,7 +34,7 @@ func (r roster) withAbsent(gpus []sampler.GPU) []sampler.GPU {
 	all := make([]sampler.GPU, len(r))
 	for i, known := range r {
 		all[i] = known
-		all[i].Error = "the driver no longer lists it"
+		all[i].Error = "the driver no longer lists it; reboot, or restart the watcher if the card was taken out"
 		if present := roster(gpus).find(known.UUID); present != nil {
 			all[i] = *present
 		} else if len(gpus) == len(r) && gpus[i].UUID == "" {
@@ -63,9 +57,3 @@ func (r roster) find(uuid string) *sampler.GPU {
 // stranger reports whether a GPU has a UUID that is not in r. One such in a
 // child's list means that cards were changed, and the roster starts over.
 func (r roster) stranger(gpu sampler.GPU) bool { return gpu.UUID != "" && r.find(gpu.UUID) == nil }
-
-func (r roster) forgive() {
-	for i := range r {
-		r[i].Fault = ""
-	}
-}

@@ -20,7 +20,7 @@ func Event(w io.Writer, e event.Event, style Style) error {
 
 func toneOf(t event.Type) Tone {
 	switch t {
-	case event.JobFailed, event.JobTimedOut, event.JobLost, event.GPULost, event.GPUXid, event.SamplerFailed,
+	case event.JobFailed, event.JobTimedOut, event.JobLost, event.GPULost, event.GPUXid, event.GPUFaulty, event.SamplerFailed,
 		event.NotifyFailed, event.ExecFailed, event.ConfigRejected, event.HostLost, event.StoreFailed:
 		return Bad
 	case event.RuleGaveUp, event.JobPaused, event.JobCancelled, event.LeaseExpiring, event.LeaseReaped,

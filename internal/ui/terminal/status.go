@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text/units"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
@@ -21,7 +22,22 @@ func Status(w io.Writer, s *sampler.Snapshot, style Style) error {
 	if processes := processTable(s); len(processes.rows) > 0 {
 		lines = slices.Concat(lines, rule, processes.lines(style))
 	}
+	if warning := model.SlowDriver(s.Took); warning != "" {
+		lines = append(lines, rule...)
+		for _, clause := range clauses(Warn, warning) {
+			line, _ := style.joinCells(style.Width, clause...)
+			lines = append(lines, line)
+		}
+	}
 	return writeLines(w, lines)
+}
+
+// clauses gives a problem and its cure a line each, so that the cure is not cut off.
+func clauses(tone Tone, message string) (lines [][]Cell) {
+	for clause := range strings.SplitSeq(message, "; ") {
+		lines = append(lines, []Cell{tone.Cell(clause)})
+	}
+	return lines
 }
 
 // barWidth gives the bars a share of what the figures leave.
@@ -99,7 +115,7 @@ func notes(s *sampler.Snapshot, gpu *sampler.GPU) [][]Cell {
 	var notes [][]Cell
 	switch why := gpu.Unfit(); {
 	case gpu.Error != "" || gpu.Fault != "":
-		notes = append(notes, []Cell{Bad.Cell(why)})
+		notes = clauses(Bad, why)
 	case why != "":
 		notes = append(notes, []Cell{Warn.Cell(why)})
 	case gpu.Processes == nil:
