@@ -46,7 +46,7 @@ func TestADeadWatchersInboxIsBounded(t *testing.T) {
 		err = a.send(t.Context(), "dead", message{}, make([]byte, MaxBody))
 	}
 	if !errors.Is(err, ErrBusy) {
-		t.Errorf("a letter to a full inbox: %v", err)
+		t.Errorf("a message to a full inbox: %v", err)
 	}
 }
 
