@@ -35,6 +35,9 @@ type EmailSettings struct {
 	Password string   `yaml:"password" secret:"true" doc:"Its password. Gmail needs an app password."`
 	From     string   `yaml:"from" doc:"The sender. The default is username, if that is an address."`
 	To       []string `yaml:"to" doc:"The recipients of messages that name none."`
+
+	HELO       string `yaml:"helo" doc:"The name to greet the server with. The default is this host's full name, or else its address."`
+	ServerName string `yaml:"server_name" doc:"The name to expect in the server's certificate, if it is not host."`
 }
 
 // Notifier implements [Settings].
@@ -70,6 +73,10 @@ func (s *EmailSettings) server() (*smtpServer, error) {
 		return nil, badSetting("host", "is missing; give the SMTP server's name, such as smtp.example.org")
 	case ip == nil && strings.ContainsAny(s.Host, ":/@ \t\r\n"):
 		return nil, badSetting("host", "must be a bare name such as smtp.example.org; the port has its own key")
+	case strings.ContainsFunc(s.HELO, func(r rune) bool { return r <= ' ' || r > '~' }):
+		return nil, badSetting("helo", "must be one name in ASCII, such as gpu01.example.org")
+	case net.ParseIP(s.ServerName) == nil && strings.ContainsAny(s.ServerName, ":/@ \t\r\n"):
+		return nil, badSetting("server_name", "must be a bare name such as smtp.example.org")
 	case !known:
 		return nil, badSetting("tls", "unknown mode %q; use starttls, implicit or none", s.TLS)
 	case s.Port < 0 || s.Port > 65535:
@@ -85,9 +92,9 @@ func (s *EmailSettings) server() (*smtpServer, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.ServerName = s.Host
+	config.ServerName = cmp.Or(s.ServerName, s.Host)
 	return &smtpServer{
-		host: s.Host, port: cmp.Or(s.Port, usualPort), mode: mode, tls: config,
+		host: s.Host, port: cmp.Or(s.Port, usualPort), mode: mode, tls: config, helo: s.HELO,
 		username: s.Username, password: s.Password,
 	}, nil
 }

@@ -185,7 +185,7 @@ func judgeFeishu(r reply) error {
 	if json.Unmarshal(r.body, &answer) != nil || answer.Code == nil {
 		return r.strange()
 	}
-	return r.coded(*answer.Code, answer.Message, map[int]time.Duration{11232: 10 * time.Second})
+	return r.coded(*answer.Code, answer.Message, map[int]time.Duration{9499: 10 * time.Second, 11232: 10 * time.Second})
 }
 
 func writeDingTalk(p *post, m Message) error {

@@ -1,10 +1,12 @@
 package notify
 
 import (
+	"bytes"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -29,7 +31,9 @@ func parseURL(key, raw string) (*url.URL, error) {
 // newTransport keeps no connection open: messages are rare, and a notifier is
 // dropped without notice when the config is reloaded.
 func newTransport(config *tls.Config) *http.Transport {
-	return &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, DisableKeepAlives: true}
+	// A firewall that drops packets must show as a failure to connect, before the try's own time is up.
+	dialer := &net.Dialer{Timeout: 20 * time.Second}
+	return &http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: dialer.DialContext, TLSClientConfig: config, DisableKeepAlives: true}
 }
 
 // A reply is an HTTP response with the start of its body.
@@ -50,7 +54,7 @@ func exchange(transport http.RoundTripper, req *http.Request) (reply, error) {
 	}
 	resp, err := transport.RoundTrip(req)
 	if err != nil {
-		return reply{}, err
+		return reply{}, adviseOnProxy(err)
 	}
 	defer resp.Body.Close()
 	// The status stands even if the body breaks off, and a format that needs
@@ -68,7 +72,9 @@ func (r reply) err() error {
 	if r.status/100 == 3 {
 		return Permanent(errors.New(message + "; use the address that it redirects to"))
 	}
-	if len(r.body) > 0 && !strings.Contains(r.header.Get("Content-Type"), "html") {
+	// A web page would say nothing in so little room, but Slack labels its one-word reason as HTML too.
+	isPage := strings.Contains(r.header.Get("Content-Type"), "html") && bytes.ContainsRune(r.body, '<')
+	if len(r.body) > 0 && !isPage {
 		message += ": " + string(r.body)
 	}
 	switch r.status {

@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/base64"
@@ -9,6 +10,7 @@ import (
 	"net"
 	netmail "net/mail"
 	"net/textproto"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,7 +24,7 @@ import (
 type smtpServer struct {
 	host               string
 	port               int
-	mode               string
+	mode, helo         string
 	tls                *tls.Config
 	username, password string
 }
@@ -66,7 +68,8 @@ func (s *smtpServer) greet(ctx context.Context, conn net.Conn) (*smtp.Client, er
 	case tlsImplicit:
 		conn = tls.Client(conn, s.tls)
 	}
-	dialer, err := mail.NewClient(s.host,
+	hostname, _ := os.Hostname() // without one, the address serves
+	dialer, err := mail.NewClient(s.host, mail.WithHELO(cmp.Or(s.helo, ownName(hostname, conn.LocalAddr()))),
 		mail.WithTLSPolicy(policy), mail.WithTLSConfig(s.tls), mail.WithTimeout(5*time.Minute),
 		mail.WithDialContextFunc(func(context.Context, string, string) (net.Conn, error) { return conn, nil }))
 	if err != nil {
@@ -82,6 +85,19 @@ func (s *smtpServer) greet(ctx context.Context, conn net.Conn) (*smtp.Client, er
 		}
 	}
 	return client, nil
+}
+
+// ownName returns the name to greet with. Relays refuse a short one, and RFC 5321
+// has a host without a full name give its address.
+func ownName(hostname string, local net.Addr) string {
+	if strings.Contains(hostname, ".") && !strings.HasPrefix(hostname, "localhost") {
+		return hostname
+	}
+	ip := local.(*net.TCPAddr).IP
+	if ip.To4() == nil {
+		return "[IPv6:" + ip.String() + "]"
+	}
+	return "[" + ip.String() + "]"
 }
 
 // logIn prefers the plain mechanisms, which work for every kind of account.
@@ -141,6 +157,7 @@ func write(client *smtp.Client, letter *mail.Msg) error {
 
 // classifySMTP takes only a 5xx reply for permanent.
 func classifySMTP(err error) error {
+	err = adviseOnMail(err)
 	if reply, ok := errors.AsType[*textproto.Error](err); ok && reply.Code/100 == 5 {
 		return Permanent(err)
 	}

@@ -64,6 +64,7 @@ and ends when it has fired, unless --keep.`,
 
 func (a *app) addAlert(cmd *cobra.Command, r watcher.AlertRequest) error {
 	warnOfDoubts(cmd, r.When)
+	warnOfProblems(cmd)
 	alert, err := callOrStart(a, cmd, api.AddAlert, r)
 	if err != nil {
 		return err

@@ -1,10 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -15,10 +13,8 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/cli/observe"
 	"github.com/gpuwatch/gpuwatch/internal/config"
-	"github.com/gpuwatch/gpuwatch/internal/daemon"
 	"github.com/gpuwatch/gpuwatch/internal/host/guard"
 	"github.com/gpuwatch/gpuwatch/internal/host/paths"
-	"github.com/gpuwatch/gpuwatch/internal/host/runner"
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/sampler/nvml"
 )
@@ -96,29 +92,4 @@ func callOrStart[Request, Reply any](a *app, cmd *cobra.Command, route api.Route
 		}
 	}
 	return reply, err
-}
-
-func (a *app) startWatcher(cmd *cobra.Command) error {
-	if _, err := os.Stat(config.SystemPath); err == nil {
-		return exitWith(exitUnavailable, fmt.Errorf(
-			"no watcher is running; this host has %s, so ask root to start its service, or run your own with `gpuwatch watch`", config.SystemPath))
-	}
-	if runner.InJob() {
-		return exitWith(exitUnavailable, errors.New("no watcher is running, and one started from a job would end with it; run `gpuwatch watch` outside"))
-	}
-	cfg, err := a.watcherConfig()
-	if err != nil {
-		return err
-	}
-	program, exeErr := os.Executable()
-	command := []string{program, "watch", "--" + backgroundFlag, "--config=" + cfg.Path}
-	log, err := daemon.StartInBackground(cmd.Context(), command, paths.State(cfg.StateDir), client())
-	if err = cmp.Or(exeErr, err); err != nil {
-		return exitWith(exitUnavailable, fmt.Errorf("cannot start a watcher: %w", err))
-	}
-	note(cmd, "started a watcher in the background; it logs to %s, and `gpuwatch stop` ends it", log)
-	if _, err := api.Snapshot.Call(cmd.Context(), client(), watcher.None{}); err != nil {
-		note(cmd, "nothing starts on a GPU for now: %v", err)
-	}
-	return nil
 }

@@ -12,12 +12,12 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/api"
+	"github.com/gpuwatch/gpuwatch/internal/cli/service"
 	"github.com/gpuwatch/gpuwatch/internal/config"
 	"github.com/gpuwatch/gpuwatch/internal/host/guard"
 	"github.com/gpuwatch/gpuwatch/internal/host/paths"
 	"github.com/gpuwatch/gpuwatch/internal/redis/redisconn"
 	"github.com/gpuwatch/gpuwatch/internal/text"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/notify"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
@@ -38,9 +38,9 @@ func newCheckCommand(a *app) *cobra.Command {
 true, a wrong unit, a field that this machine's cards lack, a launch onto other
 people's work, Redis settings that would lose data.
 
-It says which file it read, and which one the running watcher uses. The exit
-status is 2 if the config has errors, and 1 if the test message was not sent
-or the lock folder is unusable. Warnings leave it 0.`,
+It says which file it read, and whether the running watcher uses that file and
+has its variables. The exit status is 2 if the config has errors, and 1 if the
+test message was not sent or the lock folder is unusable. Warnings leave it 0.`,
 		Example: `  gpuwatch check
   gpuwatch check draft.yaml
   gpuwatch check --send mail
@@ -66,6 +66,7 @@ or the lock folder is unusable. Warnings leave it 0.`,
 func (a *app) check(ctx context.Context, send string, stdout, stderr io.Writer) error {
 	cfg, err := a.loadConfig()
 	if err != nil {
+		printProblems(stderr, watcherProblems(ctx))
 		return err
 	}
 	advice, err := redisAdvice(ctx, cfg)
@@ -79,27 +80,44 @@ func (a *app) check(ctx context.Context, send string, stdout, stderr io.Writer) 
 	}
 	fmt.Fprintf(stdout, "%s is valid: %s, %s, %s.\n", configName(cfg.Path, "The built-in config"),
 		text.Count(cfg.Written(), "rule"), text.Count(len(cfg.Notifiers), "notifier"), text.Count(len(warnings), "warning"))
-	switch running, err := api.Info.Call(ctx, client(), watcher.None{}); {
-	case err != nil:
-		fmt.Fprintln(stdout, "No watcher is running.")
-	case running.Config == cfg.Path:
-		fmt.Fprintln(stdout, "The running watcher uses this config.")
-	default:
-		fmt.Fprintf(stdout, "The running watcher uses another: %s.\n", configName(running.Config, "the built-in config"))
-	}
+	running := compareWithWatcher(ctx, cfg, stdout, stderr)
 	if send != "" {
 		err = sendTestMessage(ctx, cfg, send, stdout)
 	}
-	return errors.Join(err, checkLocks(ctx, cards))
+	return errors.Join(err, checkLocks(running, cards))
 }
 
 // checkLocks fails if the watcher's lock folder is unusable, or without one this shell's.
-func checkLocks(ctx context.Context, cards *sampler.Snapshot) error {
-	running, _ := api.Info.Call(ctx, client(), watcher.None{})
+func checkLocks(running service.Running, cards *sampler.Snapshot) error {
 	if locks := cmp.Or(running.Locks, guard.Locks(paths.Locks()).State(cards)); locks.Problem != "" {
 		return exitWith(exitUnmet, errors.New("no job can start on a GPU: "+locks.Problem))
 	}
 	return nil
+}
+
+// compareWithWatcher says whether the running watcher does what cfg says, and returns it.
+func compareWithWatcher(ctx context.Context, cfg *config.Config, stdout, stderr io.Writer) service.Running {
+	running, err := service.Ask(ctx, client(), cfg.Path)
+	problems, state := running.Problems(), running.ConfigState
+	if len(problems) == 0 && running.Config == cfg.Path {
+		problems = running.OtherValues(cfg.Variables())
+	}
+	switch {
+	case errors.Is(err, api.ErrNoWatcher):
+		fmt.Fprintln(stdout, "No watcher is running.")
+	case err != nil:
+		fmt.Fprintf(stdout, "The watcher cannot be asked for its config: %s.\n", text.Line(err.Error()))
+	case running.Config != cfg.Path:
+		fmt.Fprintf(stdout, "The running watcher uses another: %s.\n", configName(running.Config, "the built-in config"))
+	case state.Rejected != "" || len(state.NeedRestart) > 0:
+		fmt.Fprintln(stdout, "The running watcher uses an older version of this config.")
+	case len(problems) > 0:
+		fmt.Fprintln(stdout, "The running watcher has read this config, but does not have the same values as this shell.")
+	default:
+		fmt.Fprintln(stdout, "The running watcher uses this config.")
+	}
+	printProblems(stderr, problems)
+	return running
 }
 
 func configName(path, builtIn string) string { return text.Line(cmp.Or(path, builtIn)) }

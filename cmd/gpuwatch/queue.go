@@ -22,6 +22,7 @@ func newQueueCommand(*app) *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			r.Sweeps, o.Now = !asJSON && !o.Expand, time.Now()
+			defer warnOfProblems(cmd)
 			jobs, err := listJobs(cmd, r, o.Fleet)
 			switch {
 			case err != nil:

@@ -18,7 +18,7 @@ func newRootCommand() *cobra.Command {
 		Example: `  gpuwatch demo                         # the whole story, with no GPU
   gpuwatch status                       # who is on which GPU
   gpuwatch submit -- python train.py    # starts when a GPU is free
-  gpuwatch init && gpuwatch watch       # mail and Slack, by your own rules`,
+  gpuwatch init && gpuwatch start       # mail and Slack, by your own rules`,
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -43,7 +43,7 @@ func newRootCommand() *cobra.Command {
 		newCancelCommand, newRetryCommand, newPauseCommand, newResumeCommand)
 	group("Hold GPUs", newAcquireCommand, newReleaseCommand, newRenewCommand, newLeasesCommand, newPoolCommand)
 	group("Look back", newEventsCommand, newReportCommand, newReplayCommand, newRecordCommand, newProfileCommand)
-	group("Run the watcher", newDemoCommand, newInitCommand, newCheckCommand, newWatchCommand, newStopCommand,
+	group("Run the watcher", newDemoCommand, newInitCommand, newCheckCommand, newWatchCommand, newStartCommand, newStopCommand,
 		newDrainCommand, newUndrainCommand, newServiceCommand)
 	root.AddCommand(newManCommand(a))
 	return root

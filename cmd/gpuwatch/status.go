@@ -30,6 +30,7 @@ func newStatusCommand(a *app) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			observer := a.observer()
 			if !f.watch {
+				defer warnOfProblems(cmd)
 				return f.draw(cmd.Context(), observer, cmd.OutOrStdout(), style(cmd))
 			}
 			return f.follow(cmd, observer)
@@ -77,7 +78,11 @@ func (f *statusFlags) follow(cmd *cobra.Command, observer *observe.Observer) err
 		}
 		if f.json {
 			_, _ = out.Write(frame.Bytes())
+			if first {
+				warnOfProblems(cmd)
+			}
 		} else {
+			printProblems(&frame, watcherProblems(ctx))
 			terminal.Redraw(out, frame.Bytes())
 		}
 		if err != nil && ctx.Err() == nil {

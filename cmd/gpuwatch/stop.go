@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
@@ -14,14 +16,20 @@ func newStopCommand(*app) *cobra.Command {
 		Example: "  gpuwatch stop",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			stopping, err := api.Stop.Call(cmd.Context(), client(), watcher.None{})
-			if err == nil && stopping.Visible() {
-				err = stopping.Wait(cmd.Context())
-			}
+			err := stopWatcher(cmd.Context())
 			if err == nil {
 				note(cmd, "the watcher has stopped; running jobs go on")
 			}
 			return err
 		},
 	}
+}
+
+// stopWatcher returns once it has exited.
+func stopWatcher(ctx context.Context) error {
+	stopping, err := api.Stop.Call(ctx, client(), watcher.None{})
+	if err == nil && stopping.Visible() {
+		err = stopping.Wait(ctx)
+	}
+	return err
 }

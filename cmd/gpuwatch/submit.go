@@ -52,6 +52,9 @@ A sweep is accepted whole or not at all.`,
 			if f.DryRun {
 				return f.dryRun(cmd)
 			}
+			if len(f.Notify) > 0 {
+				warnOfProblems(cmd)
+			}
 			first, err := callOrStart(a, cmd, api.Submit, f.SubmitRequest)
 			if err != nil {
 				return err

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/event"
+	"github.com/gpuwatch/gpuwatch/internal/cli/service"
 	"github.com/gpuwatch/gpuwatch/internal/daemon"
 	"github.com/gpuwatch/gpuwatch/internal/host/guard"
 	"github.com/gpuwatch/gpuwatch/internal/host/paths"
@@ -23,9 +24,6 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/sampler/simulated"
 )
-
-// backgroundFlag marks a watcher that another command has started.
-const backgroundFlag = "in-background"
 
 type watchFlags struct {
 	simulate           int
@@ -48,8 +46,8 @@ you. Jobs and leases go on when it stops.`,
 	}
 	cmd.Flags().IntVar(&f.simulate, "simulate", 0, "watch `N` simulated GPUs in place of the real ones")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "show what the rules would do, and do none of it")
-	cmd.Flags().BoolVar(&f.background, backgroundFlag, false, "")
-	_ = cmd.Flags().MarkHidden(backgroundFlag)
+	cmd.Flags().BoolVar(&f.background, service.BackgroundFlag, false, "")
+	_ = cmd.Flags().MarkHidden(service.BackgroundFlag)
 	return cmd
 }
 

@@ -36,6 +36,7 @@ type Config struct {
 
 	findings     findings
 	redisServers []RedisServer
+	variables    map[string]bool
 }
 
 // Sampler says how the GPUs are read.

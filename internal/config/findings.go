@@ -40,6 +40,8 @@ type findings struct {
 type unresolved struct {
 	finding
 	keys []string
+	// variable is empty where something else is missing.
+	variable string
 }
 
 func (f *findings) noteExpansion(v value, expanded string) {
@@ -104,12 +106,31 @@ func (c *Config) Unresolved(keyPrefixes ...string) error {
 	return c.findings.join(c.findings.missing(keyPrefixes))
 }
 
+// An unresolvedError tells of missing values, and of no mistake in the file.
+type unresolvedError struct {
+	error
+	variables []string
+}
+
+// missingVariables lists those that err tells of.
+func missingVariables(err error) []string {
+	missing, _ := errors.AsType[unresolvedError](err)
+	return missing.variables
+}
+
 func (f *findings) report(values []unresolved) error {
-	list := make([]finding, len(values))
-	for i, u := range values {
-		list[i] = u.finding
+	if len(values) == 0 {
+		return nil
 	}
-	return f.join(list)
+	var list []finding
+	var variables []string
+	for _, u := range values {
+		list = append(list, u.finding)
+		if u.variable != "" {
+			variables = append(variables, u.variable)
+		}
+	}
+	return unresolvedError{f.join(list), distinct(variables)}
 }
 
 func (f *findings) missing(keyPrefixes []string) []finding {

@@ -22,7 +22,7 @@ func Find(flag string) (path string, err error) {
 }
 
 func find(flag, system string) (string, error) {
-	if path := named(flag); path != "" {
+	if path := Named(flag); path != "" {
 		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 			return "", fmt.Errorf("config %s does not exist; `gpuwatch init --config %[1]s` writes one", path)
 		}
@@ -41,7 +41,8 @@ func find(flag, system string) (string, error) {
 	return "", nil
 }
 
-func named(flag string) string { return cmp.Or(flag, os.Getenv("GPUWATCH_CONFIG")) }
+// Named returns the config that flag or GPUWATCH_CONFIG names, if either does.
+func Named(flag string) string { return cmp.Or(flag, os.Getenv("GPUWATCH_CONFIG")) }
 
 func userPath() (string, error) {
 	dir := os.Getenv("XDG_CONFIG_HOME")
@@ -81,7 +82,7 @@ func readAtMost(path string, limit int64) ([]byte, error) {
 //
 // A variable that is not set is no error by itself; see [Config.Unresolved].
 func Parse(name string, data []byte) (*Config, error) {
-	c := &Config{findings: findings{file: name, expansions: map[place]*strings.Replacer{}}}
+	c := &Config{variables: map[string]bool{}, findings: findings{file: name, expansions: map[place]*strings.Replacer{}}}
 	if name != "" {
 		var err error
 		if c.Path, err = filepath.Abs(name); err != nil {

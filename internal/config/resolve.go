@@ -4,15 +4,21 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 )
 
 // leave records that a value is missing, which matters only to its users.
 func (d *decoder) leave(v value, at place, format string, args ...any) {
-	d.unresolved = append(d.unresolved, unresolved{finding{at, fmt.Sprintf(format, args...)}, v.keys})
+	d.unresolved = append(d.unresolved, unresolved{finding: finding{at, fmt.Sprintf(format, args...)}, keys: v.keys})
+}
+
+func (d *decoder) leaveVariable(v value, at place, name, problem string) {
+	d.unresolved = append(d.unresolved, unresolved{finding{at, "the environment variable " + name + " " + problem}, v.keys, name})
 }
 
 // expand fills in ${NAME} and ${NAME:-fallback}. $${ stands for ${ itself.
@@ -45,11 +51,13 @@ func (d *decoder) expand(v value, f field) (expanded string, ok bool) {
 		case setting == "" && hasFallback:
 			setting = fallback
 		case !set:
-			d.leave(v, here(), "the environment variable %s is not set; export it, or write the value here", name)
+			d.leaveVariable(v, here(), name, "is not set; export it, or write the value here")
 			return "", false
 		case f.is("secret") && strings.TrimSpace(setting) == "":
-			d.leave(v, here(), "the environment variable %s is empty, and so counts as not set; give it a value, or write ${%[1]s:-} if it may be empty", name)
+			d.leaveVariable(v, here(), name, "is empty, which for a secret means that it is not set; give it a value, or write ${"+name+":-} if it may be empty")
 			return "", false
+		default:
+			d.config.variables[name] = true
 		}
 		b.WriteString(setting)
 		if rest = tail; b.Len() > maxFileSize {
@@ -58,6 +66,9 @@ func (d *decoder) expand(v value, f field) (expanded string, ok bool) {
 		}
 	}
 }
+
+// Variables lists the environment variables whose values the config holds.
+func (c *Config) Variables() []string { return slices.Sorted(maps.Keys(c.variables)) }
 
 func isVariableName(s string) bool {
 	for i, r := range s {

@@ -15,7 +15,7 @@ var starter string
 // WriteStarter writes a commented first config where [Find] will look, and
 // returns its path. It never overwrites.
 func WriteStarter(flag string) (path string, err error) {
-	if path = named(flag); path == "" {
+	if path = Named(flag); path == "" {
 		if path, err = userPath(); err != nil {
 			return "", fmt.Errorf("%w; name a file with --config", err)
 		}

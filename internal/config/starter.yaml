@@ -20,7 +20,8 @@ notifiers:
   #   type: slack
   #   webhook_url: "${SLACK_WEBHOOK_URL}"
 
-  ## Try one with `gpuwatch check --send mail`.
+  ## Try one with `gpuwatch check --send mail`. After you export a variable,
+  ## `gpuwatch start` passes it to your watcher.
 
 rules:
   ## Tell me when a GPU has been half empty and quiet for two minutes.

@@ -17,10 +17,21 @@ type State struct {
 	// Rejected says why the file was refused then, with a line for each mistake.
 	// Unless it is empty, an older config is in force.
 	Rejected string `json:"rejected,omitempty"`
+	// MissingVariables lists those that it was refused for.
+	MissingVariables []string `json:"missing_variables,omitempty"`
 	// NeedRestart lists the keys that have changed, and are read only at start.
 	NeedRestart []string `json:"need_restart,omitempty"`
 	// Blocked lists the notifiers that cannot send.
 	Blocked []BlockedNotifier `json:"blocked,omitempty"`
+}
+
+// StateAfter returns the State that reading the file with this outcome leaves.
+func StateAfter(err error, now time.Time) State {
+	s := State{Read: now, MissingVariables: missingVariables(err)}
+	if err != nil {
+		s.Rejected = err.Error()
+	}
+	return s
 }
 
 // A BlockedNotifier lacks a variable or a file.
@@ -28,6 +39,8 @@ type BlockedNotifier struct {
 	Name string `json:"name"`
 	// Reason has a line for each value that is missing.
 	Reason string `json:"reason"`
+	// MissingVariables is empty if it lacks only files.
+	MissingVariables []string `json:"missing_variables,omitempty"`
 	// Waiting counts its messages.
 	Waiting int `json:"waiting"`
 }
@@ -37,7 +50,7 @@ func (c *Config) Blocked() []BlockedNotifier {
 	var list []BlockedNotifier
 	for _, name := range slices.Sorted(maps.Keys(c.Notifiers)) {
 		if n, ok := c.Notifiers[name].Notifier.(blocked); ok {
-			list = append(list, BlockedNotifier{Name: name, Reason: n.reason.Error()})
+			list = append(list, BlockedNotifier{Name: name, Reason: n.reason.Error(), MissingVariables: missingVariables(n.reason)})
 		}
 	}
 	return list

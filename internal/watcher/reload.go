@@ -18,9 +18,8 @@ func (w *Watcher) Reload(cfg *config.Config, err error) {
 		if err == nil {
 			err = w.useRules(cfg)
 		}
-		w.lastRead = config.State{Read: time.Now()}
+		w.lastRead = config.StateAfter(err, time.Now())
 		if err != nil {
-			w.lastRead.Rejected = err.Error()
 			w.emit(event.Event{Type: event.ConfigRejected,
 				Message: "the old config stays in force: " + strings.ReplaceAll(err.Error(), "\n", "; ")})
 			return

@@ -26,7 +26,7 @@ func (u Unit) NextSteps(outcome Outcome) string {
 	}
 	fmt.Fprintf(&b, "  %s gpuwatch --follow\n\n", journalctl)
 	fmt.Fprintf(&b, "If a watcher already runs outside systemd, end it first with `gpuwatch stop`.\n")
-	fmt.Fprintf(&b, "Secrets go in %s (mode 600), one NAME=value a line.\n", u.secretsPath())
+	fmt.Fprintf(&b, "Secrets, and HTTPS_PROXY if this host needs a proxy, go in %s (mode 600), one NAME=value a line.\n", u.secretsPath())
 	return b.String()
 }
 

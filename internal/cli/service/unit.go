@@ -1,4 +1,5 @@
-// Package service writes the systemd unit that keeps a watcher running.
+// Package service knows how a watcher is kept running: it writes the systemd
+// unit, and tells who runs a watcher and what that one lacks.
 package service
 
 import (

@@ -57,13 +57,24 @@ func newHost(t testing.TB, d *driver.Driver) *Host {
 	}
 	h := &Host{T: t, Driver: d, Dir: dir, world: &world{}}
 	h.Env = append(d.Env(),
-		"PATH="+filepath.Dir(binary)+":"+os.Getenv("PATH"), "HOME="+dir, "TMPDIR="+dir,
+		"PATH="+filepath.Dir(binary)+":"+h.Path("systemd")+":"+os.Getenv("PATH"), "HOME="+dir, "TMPDIR="+dir,
 		"GPUWATCH_CONFIG="+h.Path("gpuwatch.yaml"), "GPUWATCH_STATE_DIR="+h.Path("state"),
 		"GPUWATCH_SOCKET="+h.Path("socket"), "GPUWATCH_LOCK_DIR="+h.Path("locks"),
 		"GORACE=atexit_sleep_ms=0 log_path="+h.Path("race"))
 	h.Configure("")
+	h.standInForSystemd()
 	t.Cleanup(h.close)
 	return h
+}
+
+// standInForSystemd keeps a background watcher away from this machine's own
+// systemd. A test may write other programs in their place.
+func (h *Host) standInForSystemd() {
+	if err := os.Mkdir(h.Path("systemd"), 0o755); err != nil {
+		h.T.Fatal(err)
+	}
+	h.Write("systemd/loginctl", "#!/bin/sh\necho Linger=yes\n")
+	h.Write("systemd/systemd-run", "#!/bin/sh\nuntil [ \"$1\" = -- ]; do shift; done; shift; exec \"$@\"\n")
 }
 
 // As returns the same host, with commands run by another user. It needs root.

@@ -21,6 +21,12 @@ type Options struct {
 	TLS string
 	// With a Username, clients must log in.
 	Username, Password string
+	// Name is what the certificate is for, in place of the server's address.
+	Name string
+	// With a HELO, clients must greet with that name.
+	HELO string
+	// OldTLS offers nothing but RSA key exchange.
+	OldTLS bool
 }
 
 // A Server accepts mail and keeps it. It stops when the test ends.
@@ -48,7 +54,7 @@ func Start(t testing.TB, options Options) *Server {
 	t.Helper()
 	s := &Server{Host: "127.0.0.1", t: t, options: options, refusals: map[string]int{}}
 	if options.TLS == "starttls" || options.TLS == "implicit" {
-		s.tls, s.CAFile = selfSigned(t)
+		s.tls, s.CAFile = selfSigned(t, options)
 	}
 	if err := s.listen(); err != nil {
 		t.Fatal(err)
@@ -67,7 +73,7 @@ func (s *Server) listen() error {
 	s.listener, s.hanging = listener, false
 	s.mu.Unlock()
 
-	server := smtp.NewServer(smtp.BackendFunc(func(*smtp.Conn) (smtp.Session, error) { return &session{server: s}, nil }))
+	server := smtp.NewServer(smtp.BackendFunc(s.greeted))
 	server.Domain, server.ErrorLog = "localhost", log.New(io.Discard, "", 0)
 	server.TLSConfig, server.AllowInsecureAuth = s.tls, s.tls == nil
 	var tracked net.Listener = trackingListener{listener, s}
@@ -99,6 +105,13 @@ func (l trackingListener) Accept() (net.Conn, error) {
 			return conn, nil
 		}
 	}
+}
+
+func (s *Server) greeted(conn *smtp.Conn) (smtp.Session, error) {
+	if want := s.options.HELO; want != "" && conn.Hostname() != want {
+		return nil, &smtp.SMTPError{Code: 504, Message: "Helo command rejected: need fully-qualified hostname"}
+	}
+	return &session{server: s, helo: conn.Hostname()}, nil
 }
 
 // Stop cuts every connection and closes the port. The mails are kept.

@@ -17,6 +17,8 @@ type Mail struct {
 	// From and To are the envelope's.
 	From string
 	To   []string
+	// HELO is the name that the client greeted with.
+	HELO string
 
 	Header              mail.Header
 	Subject, Text, HTML string
@@ -24,6 +26,7 @@ type Mail struct {
 
 type session struct {
 	server   *Server
+	helo     string
 	loggedIn bool
 	mail     Mail
 }
@@ -45,7 +48,7 @@ func (s *session) Mail(from string, _ *smtp.MailOptions) error {
 	if s.server.options.Username != "" && !s.loggedIn {
 		return &smtp.SMTPError{Code: 530, Message: "log in first"}
 	}
-	s.mail.From = from
+	s.mail.From, s.mail.HELO = from, s.helo
 	return nil
 }
 
