@@ -1,4 +1,4 @@
-// Package units reads and writes durations and sizes as people type them.
+// Package units reads and writes times, durations and sizes as people type them.
 package units
 
 import (
