@@ -132,6 +132,12 @@ func TestStartReplacesOnlyAPersonalWatcher(t *testing.T) {
 		h.Refused(1, "systemctl --user restart gpuwatch", "start")
 		wantWarnings(h, "SLACK_WEBHOOK_URL in "+h.Path(".config/gpuwatch/env"))
 	})
+	t.Run("in a unit of an older systemd", func(t *testing.T) {
+		t.Parallel()
+		h, _ := daemonAndNobody(lab.New(t, 1))
+		exporting(h, "INVOCATION_ID=1a").Watch()
+		h.Refused(1, "systemd keeps this watcher", "start")
+	})
 	t.Run("the system's", func(t *testing.T) {
 		t.Parallel()
 		root := lab.New(t, 1)

@@ -87,9 +87,16 @@ func describe(info watcher.Info) Running {
 // inUnit reports whether systemd started the watcher, or a script that did. A
 // shell may inherit a unit's variables too, but then they name another process.
 func (r Running) inUnit() bool {
-	stat, _ := proc.ReadStat(r.PID)
-	main := r.env["SYSTEMD_EXEC_PID"] // not set before systemd 248
-	return r.env["INVOCATION_ID"] != "" && slices.Contains([]string{"", strconv.Itoa(r.PID), strconv.Itoa(stat.Parent)}, main)
+	if r.env["INVOCATION_ID"] == "" {
+		return false
+	}
+	if main := r.env["SYSTEMD_EXEC_PID"]; main != "" {
+		stat, _ := proc.ReadStat(r.PID)
+		return main == strconv.Itoa(r.PID) || main == strconv.Itoa(stat.Parent)
+	}
+	// Before systemd 248 they name no process, and only a terminal gives the shell away.
+	stdin, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/0", r.PID))
+	return !strings.HasPrefix(stdin, "/dev/pts/")
 }
 
 func environmentOf(pid int) map[string]string {
