@@ -109,6 +109,9 @@ func compareWithWatcher(ctx context.Context, cfg *config.Config, stdout, stderr 
 		fmt.Fprintf(stdout, "The watcher cannot be asked for its config: %s.\n", text.Line(err.Error()))
 	case running.Config != cfg.Path:
 		fmt.Fprintf(stdout, "The running watcher uses another: %s.\n", configName(running.Config, "the built-in config"))
+		if running.Kind == service.Personal && cfg.Path != "" {
+			fmt.Fprintf(stdout, "To use this one, run `gpuwatch start --config %s`.\n", text.Line(text.Shell([]string{cfg.Path})))
+		}
 	case state.Rejected != "" || len(state.NeedRestart) > 0:
 		fmt.Fprintln(stdout, "The running watcher uses an older version of this config.")
 	case len(problems) > 0:

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/internal/cli/service"
+	"github.com/gpuwatch/gpuwatch/internal/config"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 )
 
@@ -22,7 +23,8 @@ func warnOfProblems(cmd *cobra.Command) {
 func watcherProblems(ctx context.Context) []service.Problem {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	running, _ := service.Ask(ctx, client(), "")
+	path, _ := config.Find("") // where a watcher without a config will find its first
+	running, _ := service.Ask(ctx, client(), path)
 	return running.Problems()
 }
 

@@ -90,10 +90,20 @@ func TestAnOlderConfigIsToldWithItsCauseAndTheWayOut(t *testing.T) {
 	wantText(t, "the host", h.Status().Host, "gpu08")
 }
 
+func TestAFirstConfigThatIsRejectedIsToldAtOnce(t *testing.T) {
+	t.Parallel()
+	h := exporting(lab.New(t, 1), "GPUWATCH_CONFIG=")
+	h.Run("start")
+	runScript(h, "mkdir -p .config/gpuwatch; echo 'hots: gpu07' >draft; mv draft .config/gpuwatch/config.yaml")
+	wantWarnings(h, "older config", `unknown key "hots"`)
+}
+
 func TestStartKeepsTheConfigFile(t *testing.T) {
 	t.Parallel()
 	h := exporting(lab.New(t, 1), "GPUWATCH_CONFIG=")
 	h.Write("lab.yaml", "host: gpu07")
+	h.Run("start")
+	wantWords(t, h.Run("check", "lab.yaml"), "gpuwatch start --config "+h.Path("lab.yaml"))
 	h.Run("start", "--config", "lab.yaml")
 	h.Refused(0, h.Path("lab.yaml"), "start")
 	wantText(t, "the host", h.Status().Host, "gpu07")

@@ -30,8 +30,12 @@ func (r Running) Problems() []Problem {
 			What: "the watcher runs on an older config for " + strings.Join(state.NeedRestart, ", ") + ", which it reads only when it starts"})
 	}
 	for _, n := range state.Blocked {
+		effect := "so its messages will wait"
+		if n.Waiting > 0 {
+			effect = "and has " + text.Count(n.Waiting, "message") + " waiting for it"
+		}
 		list = append(list, Problem{Why: n.Reason, Fix: r.Kind.supply(n.MissingVariables),
-			What: fmt.Sprintf("the watcher cannot use notifier %q, and has %s waiting for it", n.Name, text.Count(n.Waiting, "message"))})
+			What: fmt.Sprintf("the watcher cannot use notifier %q, %s", n.Name, effect)})
 	}
 	return list
 }
