@@ -2,11 +2,16 @@ package store
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
 )
 
 // A Change gathers writes to any tables. Of several to one key, the last
@@ -16,9 +21,13 @@ type Change struct {
 	err    error
 }
 
-type address struct{ table, key string }
-
-func (c *Change) set(table, key string, value []byte) {
+// Set adds the writing of a record, or its removal if value is nil. The caller
+// must leave value as it is from then on.
+func (c *Change) Set(table, key string, value []byte) {
+	if table == metaTable {
+		c.err = fmt.Errorf("the table %q is the store's own", table)
+		return
+	}
 	if c.writes == nil {
 		c.writes = map[address][]byte{}
 	}
@@ -29,39 +38,74 @@ func (c *Change) set(table, key string, value []byte) {
 func (c *Change) Empty() bool { return len(c.writes) == 0 && c.err == nil }
 
 // Commit makes all of the change durable and empties it, or does neither.
+//
+// If the file or its folder has been deleted, Commit writes the whole state out
+// again, even for an empty change. If another file has taken its place, it fails.
 func (db *DB) Commit(c *Change) error {
-	if c.Empty() || c.err != nil {
+	if c.err != nil {
 		return c.err
 	}
-	// In any other order, bbolt takes quadratic time over a large change.
-	order := slices.SortedFunc(maps.Keys(c.writes), func(a, b address) int {
-		return cmp.Or(cmp.Compare(a.table, b.table), cmp.Compare(a.key, b.key))
-	})
-	err := db.bolt.Update(func(tx *bbolt.Tx) error {
-		for _, at := range order {
-			if err := write(tx, at, c.writes[at]); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	err := db.ensureFile()
+	if err == nil && !c.Empty() {
+		err = db.file.Load().commit(sorted(c.writes), bbolt.DefaultFillPercent)
+	}
 	if err != nil {
-		return fmt.Errorf("writing %s: %w", db.bolt.Path(), err)
+		return fmt.Errorf("writing %s: %w", db.path, err)
+	}
+	if db.missed != nil {
+		maps.Copy(db.missed, c.writes)
 	}
 	c.writes = nil
+	db.startShrink()
 	return nil
 }
 
-func write(tx *bbolt.Tx, at address, value []byte) error {
-	bucket := tx.Bucket([]byte(at.table))
-	if bucket == nil {
-		var err error
-		if bucket, err = tx.CreateBucket([]byte(at.table)); err != nil {
-			return err
+// sorted puts writes in order. In any other, bbolt takes quadratic time over a large change.
+func sorted(writes map[address][]byte) []record {
+	records := make([]record, 0, len(writes))
+	for at, value := range writes {
+		records = append(records, record{at, value})
+	}
+	slices.SortFunc(records, func(a, b record) int {
+		return cmp.Or(cmp.Compare(a.table, b.table), cmp.Compare(a.key, b.key))
+	})
+	return records
+}
+
+var errReplaced = errors.New("another file has taken its place; restart the watcher to use that one, or move it away to keep the present state")
+
+// ensureFile sees to it that the open file is the one that the next Open will find.
+func (db *DB) ensureFile() error {
+	if db.closed {
+		return bolterrors.ErrDatabaseNotOpen
+	}
+	f := db.file.Load()
+	switch info, err := os.Stat(db.path); {
+	case errors.Is(err, fs.ErrNotExist):
+		if err := db.writeAgain(f); err != nil {
+			return fmt.Errorf("it was deleted, and cannot be written again: %w", err)
 		}
+	case err != nil:
+		return err
+	case !os.SameFile(info, f.info):
+		return errReplaced
+	case info.Size() < f.info.Size():
+		return errOverwritten
+	default:
+		f.info = info // bbolt only ever makes it longer
 	}
-	if value == nil {
-		return bucket.Delete([]byte(at.key))
+	return nil
+}
+
+func (db *DB) writeAgain(deleted *file) error {
+	dir := filepath.Dir(db.path)
+	if err := os.MkdirAll(dir, db.folderMode); err != nil {
+		return err
 	}
-	return bucket.Put([]byte(at.key), value)
+	if err := syncFolder(dir); err != nil && !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	return db.replace(nil, deleted.copy)
 }

@@ -3,7 +3,10 @@ package store
 import (
 	"bytes"
 	"errors"
+	"fmt"
+	"maps"
 	"math"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -53,6 +56,7 @@ func TestAChangeCommitsWholeOrNotAtAll(t *testing.T) {
 	db := open(t, t.TempDir())
 	for name, spoil := range map[string]func(*Change){
 		"a record that cannot be encoded": func(c *Change) { numbers.Put(c, "z", math.NaN()) },
+		"the store's own table":           func(c *Change) { c.Set("meta", "id", nil) },
 		"a key that bbolt refuses":        func(c *Change) { numbers.Put(c, strings.Repeat("z", 1<<16), 1) },
 	} {
 		var c Change
@@ -62,6 +66,33 @@ func TestAChangeCommitsWholeOrNotAtAll(t *testing.T) {
 		if got, _ := numbers.All(db); err == nil || len(got) > 0 || c.Empty() {
 			t.Errorf("%s: error %v, stored %v", name, err, got)
 		}
+	}
+}
+
+func TestNoSoundFileIsTakenForDamaged(t *testing.T) {
+	dir, random, want := t.TempDir(), rand.New(rand.NewPCG(1, 2)), map[string]string{}
+	for round := range 40 {
+		db := open(t, dir)
+		if !maps.Equal(contents(t, db), want) {
+			t.Fatalf("round %d: other records", round)
+		}
+		db.file.Load().bolt.NoSync = true
+		for range 10 {
+			var c Change
+			table, first, remove := fmt.Sprint("t", random.IntN(3)), random.IntN(2000), random.IntN(2) == 0
+			for i := range random.IntN(1000) {
+				key := fmt.Sprintf("%0100d", first+i)
+				if remove {
+					c.Set(table, key, nil)
+					delete(want, table+"/"+key)
+				} else {
+					want[table+"/"+key] = strings.Repeat("x", random.IntN(1<<random.IntN(13)))
+					c.Set(table, key, []byte(want[table+"/"+key]))
+				}
+			}
+			must(t, db.Commit(&c))
+		}
+		must(t, db.Close())
 	}
 }
 
@@ -76,12 +107,14 @@ func TestASecondOpenIsRefused(t *testing.T) {
 func TestANewerFormatIsRefusedUntouched(t *testing.T) {
 	dir := t.TempDir()
 	db := open(t, dir)
-	err := db.bolt.Update(func(tx *bbolt.Tx) error { return tx.Bucket(metaBucket).Put(versionKey, []byte("2")) })
+	err := db.file.Load().bolt.Update(func(tx *bbolt.Tx) error {
+		return errors.Join(tx.DeleteBucket([]byte(metaTable)), writeMeta(tx, versionKey, "3"), writeMeta(tx, idKey, db.id))
+	})
 	if err := errors.Join(err, db.Close()); err != nil {
 		t.Fatal(err)
 	}
 	before, _ := os.ReadFile(filepath.Join(dir, "state.db"))
-	if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), "format version 2") {
+	if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), "format version 3") {
 		t.Errorf("got %v", err)
 	}
 	if after, _ := os.ReadFile(filepath.Join(dir, "state.db")); !bytes.Equal(before, after) {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 
@@ -21,45 +22,42 @@ func (t Table[T]) Put(c *Change, key string, record T) {
 		c.err = fmt.Errorf("encoding %s/%s: %w", t, key, err)
 		return
 	}
-	c.set(string(t), key, data)
+	c.Set(string(t), key, data)
 }
 
 // Delete adds to c the removal of a record, which need not exist.
-func (t Table[T]) Delete(c *Change, key string) { c.set(string(t), key, nil) }
+func (t Table[T]) Delete(c *Change, key string) { c.Set(string(t), key, nil) }
 
 // Get returns a committed record, or the zero T if there is none.
 func (t Table[T]) Get(db *DB, key string) (T, error) {
-	var record T
-	err := t.view(db, func(bucket *bbolt.Bucket) error {
-		if data := bucket.Get([]byte(key)); data != nil {
-			return t.decode(key, data, &record)
-		}
-		return nil
+	var found record
+	err := db.view(func(f *file) error {
+		return f.transact(false, func(tx *bbolt.Tx) (err error) {
+			if bucket := tx.Bucket([]byte(t)); bucket != nil {
+				if stored := bucket.Get([]byte(key)); stored != nil {
+					found, err = read(address{string(t), key}, stored)
+				}
+			}
+			return err
+		})
 	})
-	return record, err
+	var decoded T
+	if err == nil && found.value != nil {
+		err = t.decode(key, found.value, &decoded)
+	}
+	return decoded, err
 }
 
 // All returns the committed records in the order of their keys.
 func (t Table[T]) All(db *DB) ([]T, error) {
 	var records []T
-	err := t.view(db, func(bucket *bbolt.Bucket) error {
-		return bucket.ForEach(func(key, data []byte) error {
-			var record T
-			err := t.decode(string(key), data, &record)
-			records = append(records, record)
-			return err
-		})
+	var failure error
+	err := db.Each(func(table string) bool { return table != string(t) }, func(_, key string, data []byte) {
+		var record T
+		failure = cmp.Or(failure, t.decode(key, data, &record))
+		records = append(records, record)
 	})
-	return records, err
-}
-
-func (t Table[T]) view(db *DB, read func(*bbolt.Bucket) error) error {
-	return db.bolt.View(func(tx *bbolt.Tx) error {
-		if bucket := tx.Bucket([]byte(t)); bucket != nil {
-			return read(bucket)
-		}
-		return nil
-	})
+	return records, cmp.Or(err, failure)
 }
 
 func (t Table[T]) decode(key string, data []byte, record *T) error {
