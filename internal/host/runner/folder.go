@@ -4,9 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,16 +16,30 @@ import (
 // start marker and a result. The job's user owns it, so nothing in it is trusted.
 type Folder string
 
-const logName = "output.log"
+const (
+	logName = "output.log"
+	// intactName is an empty file. If it is gone, a marker may have gone with it.
+	intactName = "intact"
+)
 
 func markerName(attempt int) string { return fmt.Sprintf("%d.started", attempt) }
 func resultName(attempt int) string { return fmt.Sprintf("%d.result", attempt) }
 
 // Make creates the folder, for account alone.
 func (f Folder) Make(account *Account) error {
-	if err := os.Mkdir(string(f), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+	err := os.Mkdir(string(f), 0o700)
+	if errors.Is(err, fs.ErrNotExist) { // the folder of all jobs was deleted
+		mode := fs.FileMode(0o700)
+		if account != nil {
+			mode = 0o711
+		}
+		_ = os.Mkdir(filepath.Dir(string(f)), mode) // a failure shows in the next line
+		err = os.Mkdir(string(f), 0o700)
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
+	f.create(intactName) // without it, a crash before the start loses the attempt, but never repeats it
 	if account == nil {
 		return nil
 	}
@@ -54,15 +69,10 @@ func (f Folder) Outcome(attempt int) (begun bool, result *Result) {
 	defer dir.Close()
 	file, err := jobDir{dir}.openFile(resultName(attempt), os.O_RDONLY)
 	if err != nil {
-		err := unix.Fstatat(int(dir.Fd()), markerName(attempt), new(unix.Stat_t), unix.AT_SYMLINK_NOFOLLOW)
-		return !errors.Is(err, fs.ErrNotExist), nil
+		return !jobDir{dir}.lacks(markerName(attempt)) || jobDir{dir}.lacks(intactName), nil
 	}
 	defer file.Close()
-	const longest = 64 << 10
-	if json.NewDecoder(io.LimitReader(file, longest)).Decode(&result) != nil || result == nil || result.Version != resultVersion {
-		return true, nil
-	}
-	return true, result
+	return true, parseResult(file, time.Now())
 }
 
 // OpenLog opens a job's output, with no more access than its account has.
@@ -80,14 +90,21 @@ func (f Folder) OpenLog(account *Account, output string) (log *os.File, err erro
 }
 
 // abandon takes an attempt's start marker before its supervisor can.
-func (f Folder) abandon(attempt int) bool {
-	marker, err := f.openFile(markerName(attempt), os.O_WRONLY|os.O_CREATE|os.O_EXCL)
-	return err == nil && marker.Close() == nil
+func (f Folder) abandon(attempt int) bool { return f.create(markerName(attempt)) }
+
+// create reports whether it made an empty file that was not there.
+func (f Folder) create(name string) bool {
+	file, err := f.openFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
+	return err == nil && file.Close() == nil
 }
 
 // A jobDir is an open Folder. Through it a supervisor reaches its files even if
 // its user may not enter the folders above.
 type jobDir struct{ *os.File }
+
+func (d jobDir) lacks(name string) bool {
+	return errors.Is(unix.Fstatat(int(d.Fd()), name, new(unix.Stat_t), unix.AT_SYMLINK_NOFOLLOW), fs.ErrNotExist)
+}
 
 // openFile follows no link, and does not hang on a pipe.
 func (d jobDir) openFile(name string, flags int) (*os.File, error) {

@@ -162,7 +162,7 @@ func (j *Job) tail(dir jobDir) string {
 		return ""
 	}
 	defer log.Close()
-	end := make([]byte, 4096)
+	end := make([]byte, maxTail)
 	size, _ := log.Seek(0, io.SeekEnd)
 	n, _ := log.ReadAt(end, max(0, size-int64(len(end))))
 	return string(end[:n])

@@ -84,7 +84,6 @@ type Result struct {
 // Reason says how the attempt ended, in words that all users may see. It is
 // empty for a plain success.
 func (r *Result) Reason() string {
-	const maxDetail = 400
 	var parts []string
 	switch {
 	case r.TimedOut:

@@ -147,6 +147,12 @@ func TestAHoldKeepsItsLocksUntilItsTime(t *testing.T) {
 
 func TestAResultThatCannotBeTrustedMeansLost(t *testing.T) {
 	b := newBench(t)
+	if begun, _ := b.folder.Outcome(1); !begun {
+		t.Error("a folder that was emptied may have had a marker")
+	}
+	if err := b.folder.Make(nil); err != nil {
+		t.Fatal(err)
+	}
 	if begun, _ := b.folder.Outcome(1); begun {
 		t.Error("an attempt without a marker has not begun")
 	}
@@ -175,5 +181,30 @@ func TestOnlyAPlainFileIsReadAsALog(t *testing.T) {
 		if _, err := runner.Folder(t.TempDir()).OpenLog(nil, output); err == nil || !strings.Contains(err.Error(), "no plain file") {
 			t.Errorf("%s gave %v", output, err)
 		}
+	}
+}
+
+func TestAJobIsFoundAndStoppedAfterItsFolderIsEmptied(t *testing.T) {
+	b := newBench(t)
+	ended := make(chan *runner.Result)
+	go func() {
+		job := b.job(1, "sh", "-c", "rm ./*; touch ready; exec sleep 600")
+		job.Token = "token"
+		result, _ := b.Run(job, b.folder, nil)
+		ended <- result
+	}()
+	testkit.Eventually(t, "the job is ready", func() bool { return b.exists("ready") })
+	find := func(owner int) runner.Survivor {
+		return runner.Survivors(supervisorCommand, map[runner.Folder]int{b.folder: owner})[b.folder]
+	}
+	testkit.Eventually(t, "the job is found", func() bool { s := find(os.Getuid()); return s.Supervisor == b.ID && s.Token == "token" })
+	if s := find(os.Getuid() + 1); s != (runner.Survivor{}) {
+		t.Errorf("another user's process was taken for the job: %+v", s)
+	}
+	if err := runner.Stop(b.ID, b.folder, 1); err != nil {
+		t.Error(err)
+	}
+	if result := <-ended; result == nil || result.Detail != "killed by SIGTERM" {
+		t.Errorf("it gave %+v", result)
 	}
 }

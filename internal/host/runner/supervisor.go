@@ -77,9 +77,9 @@ func (s *Supervisor) Run(job Job, folder Folder, locks []*os.File) (*Result, err
 	case err != nil:
 		return nil, fmt.Errorf("its supervisor died: %w", err)
 	case answer.Result == nil:
-		return nil, errors.New(answer.Refusal)
+		return nil, errors.New(cleanDetail(answer.Refusal))
 	}
-	return answer.Result, nil
+	return checked(*answer.Result, time.Now())
 }
 
 // Hold leaves the supervisor with copies of locks. It exits when the hold ends.
@@ -121,10 +121,13 @@ func HoldForSelf(command []string, locks []*os.File) error {
 // Stop asks a supervisor, which need not be this process's, to end its job.
 // With no error, an attempt that has not begun never will.
 func Stop(supervisor proc.ID, folder Folder, attempt int) error {
-	if folder.abandon(attempt) {
-		return nil
+	// The marker can be taken also from an attempt that runs, if its user has
+	// deleted it. So the supervisor is told either way.
+	abandoned := folder.abandon(attempt)
+	if err := Interrupt(supervisor); !abandoned || !errors.Is(err, proc.ErrGone) {
+		return err
 	}
-	return Interrupt(supervisor)
+	return nil
 }
 
 // Interrupt is a Stop that writes nothing, and so may let the attempt begin first.
