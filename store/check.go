@@ -28,7 +28,9 @@ const (
 
 // An inspection is what reading the whole of a file has shown.
 type inspection struct {
-	pages       *pages
+	pages  *pages
+	header header
+	// version is empty if it cannot be read.
 	version, id string
 	// tables are those that the file should have, with what it has of them.
 	tables map[string]*tableCheck
@@ -40,6 +42,7 @@ type tableCheck struct {
 	// listed is unset if the table is gone, and its tally with it.
 	listed    bool
 	want, got tally
+	gaps      []gap
 }
 
 // inspect checks a file, and calls use with each sound record. Damage is no
@@ -50,7 +53,7 @@ func inspect(file *os.File, use func(record)) (*inspection, error) {
 		return nil, err
 	}
 	p, head, err := openPages(file, info.Size())
-	in := &inspection{pages: p, tables: map[string]*tableCheck{}, damage: err}
+	in := &inspection{pages: p, header: head, tables: map[string]*tableCheck{}, damage: err}
 	var buckets []element
 	in.note(p.walkTree(head.root, "", "", func(e element) { buckets = append(buckets, e) }))
 	isMeta := func(e element) bool { return e.key == metaTable }
@@ -95,9 +98,7 @@ func (in *inspection) readMeta(bucket element) error {
 		return fmt.Errorf("it has format version %s, and this gpuwatch reads up to version %s; upgrade gpuwatch", in.version, version)
 	}
 	in.note(errors.New("its version, id or list of tables has changed"))
-	if in.version = version; want == 0 {
-		in.version = version1
-	}
+	in.version = ""
 	return nil
 }
 
@@ -107,21 +108,24 @@ func (in *inspection) readTable(bucket element, use func(record)) {
 		in.note(fmt.Errorf("the table %q is not in its list of tables", bucket.key))
 	}
 	in.tables[bucket.key] = t
+	in.pages.gaps = nil
 	var damage error
 	t.want, damage = in.pages.walkBucket(bucket, func(e element) {
 		at := address{bucket.key, e.key}
 		value, _, ok := unseal(at, e.value)
-		if in.version == version1 {
+		if !ok && in.version != version {
 			value, ok = e.value, json.Valid(e.value)
 		}
 		if !ok || e.bucket {
 			in.note(changed(at))
+			t.gaps = append(t.gaps, gap{e.key, e.key + "\x00"})
 			return
 		}
 		t.got = t.got.with(storedChecksum(e.value))
 		use(record{at, value})
 	})
 	in.note(damage)
+	t.gaps = append(t.gaps, in.pages.gaps...)
 	if in.version != version1 && t.got != t.want {
 		in.note(fmt.Errorf("records of the table %q are missing or out of date", bucket.key))
 	}

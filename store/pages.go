@@ -16,7 +16,14 @@ type pages struct {
 	pageSize uint64
 	count    uint64
 	seen     map[uint64]bool
+	// gaps gathers the keys that damaged pages may have held.
+	gaps []gap
 }
+
+// A gap is a range of keys. An empty until is no limit.
+type gap struct{ from, until string }
+
+func (g gap) has(key string) bool { return key >= g.from && (g.until == "" || key < g.until) }
 
 // The layout of bbolt's pages.
 const (
@@ -127,7 +134,10 @@ func elements(page []byte) (list []element, branch, ok bool) {
 // walkTree calls visit with each element of the leaves under a page. It goes
 // on after damage, and returns the first.
 func (p *pages) walkTree(id uint64, from, until string, visit func(element)) error {
-	damage := func() error { return fmt.Errorf("page %d cannot be read", id) }
+	damage := func() error {
+		p.gaps = append(p.gaps, gap{from, until})
+		return fmt.Errorf("page %d cannot be read", id)
+	}
 	if p.seen[id] {
 		return damage()
 	}
@@ -173,9 +183,12 @@ func ordered(list []element, from, until string) bool {
 
 // walkBucket is walkTree for the bucket that an element of the root describes.
 func (p *pages) walkBucket(bucket element, visit func(element)) (tally, error) {
-	damage := fmt.Errorf("the table %q cannot be read", bucket.key)
+	damage := func() error {
+		p.gaps = append(p.gaps, gap{})
+		return fmt.Errorf("the table %q cannot be read", bucket.key)
+	}
 	if !bucket.bucket || len(bucket.value) < bucketHeaderSize {
-		return 0, damage
+		return 0, damage()
 	}
 	root, sequence := native.Uint64(bucket.value), tally(native.Uint64(bucket.value[8:]))
 	if root != 0 {
@@ -188,7 +201,7 @@ func (p *pages) walkBucket(bucket element, visit func(element)) (tally, error) {
 	}
 	// bbolt frees a page that has an id.
 	if branch || !whole || !ordered(list, "", "") || native.Uint64(page) != 0 {
-		return sequence, damage
+		return sequence, damage()
 	}
 	return sequence, nil
 }
