@@ -43,7 +43,7 @@ func newRootCommand() *cobra.Command {
 		newCancelCommand, newRetryCommand, newPauseCommand, newResumeCommand)
 	group("Hold GPUs", newAcquireCommand, newReleaseCommand, newRenewCommand, newLeasesCommand, newPoolCommand)
 	group("Look back", newEventsCommand, newReportCommand, newReplayCommand, newRecordCommand, newProfileCommand)
-	group("Run the watcher", newDemoCommand, newInitCommand, newCheckCommand, newWatchCommand, newStartCommand, newStopCommand,
+	group("Run the watcher", newDemoCommand, newInitCommand, newCheckCommand, newDoctorCommand, newWatchCommand, newStartCommand, newStopCommand,
 		newDrainCommand, newUndrainCommand, newServiceCommand)
 	root.AddCommand(newManCommand(a))
 	return root

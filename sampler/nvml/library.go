@@ -19,7 +19,7 @@ type abilities struct {
 	memory, oldMemory, util, temp, fan         bool
 	power, powerLimit, encoder, decoder        bool
 	throttle, remappedRows, fields             bool
-	mig, mode                                  bool
+	mig, mode, persistence                     bool
 	compute, graphics, mps, processUtil        bool
 	events, ancestor, nvlink, nvlinkDeviceType bool
 	// garbled marks driver 535.54, whose process lists have entries of the wrong size.
@@ -66,6 +66,7 @@ func initialize() (abilities, error) {
 		fields:           has("nvmlDeviceGetFieldValues"),
 		mig:              has("nvmlDeviceGetMigMode"),
 		mode:             has("nvmlDeviceGetComputeMode"),
+		persistence:      has("nvmlDeviceGetPersistenceMode"),
 		compute:          has(computeCall),
 		graphics:         has(graphicsCall),
 		mps:              has(mpsCall),

@@ -23,12 +23,17 @@ const keySize = 32
 
 // LoadKey reads the key file at path, and makes one if it is missing.
 func LoadKey(path string) (Key, error) {
-	key, err := readKey(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = createKey(path); err == nil {
-			key, err = readKey(path)
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		if err := createKey(path); err != nil {
+			return Key{}, fmt.Errorf("fleet key %s: %w", path, err)
 		}
 	}
+	return ReadKey(path)
+}
+
+// ReadKey is LoadKey for one who must make nothing.
+func ReadKey(path string) (Key, error) {
+	key, err := readKey(path)
 	if err != nil {
 		return Key{}, fmt.Errorf("fleet key %s: %w", path, err)
 	}
