@@ -90,6 +90,7 @@ func TestASlowDriversSlowestCallComesFirst(t *testing.T) {
 
 func TestAWatcherOfAnotherVersion(t *testing.T) {
 	var running service.Running
+	want(t, Host{}.watcherConfigRow(running), Warn, "too old to tell")
 	running.Version = "v0.1.0"
 	want(t, watcherRow(running), Warn, "v0.1.0, which is not this program's version")
 }

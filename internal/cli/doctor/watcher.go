@@ -72,6 +72,9 @@ func (h Host) watcherConfigRow(running service.Running) Row {
 	}
 	row := ok(name, "it uses %s", configName(running.Config))
 	switch {
+	case running.Version == "":
+		row.Status, row.Fix = Warn, running.Kind.Restart()
+		row.Detail += ", but is too old to tell whether it took the last save, or can lock GPUs"
 	case h.Config == nil:
 	case h.Config.Path == running.Config:
 		if problems := running.OtherValues(h.Config.Variables()); len(problems) > 0 {
