@@ -18,15 +18,20 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/ui/progress"
 )
 
-// logFlags are what replay and report share.
+// logFlags are those of the commands that read logs.
 type logFlags struct {
 	options logs.Options
 	since   time.Duration
 }
 
 func (f *logFlags) register(cmd *cobra.Command) {
+	cmd.Flags().Var((*durationFlag)(&f.since), "since", "cover only this much time up to now, such as 7d (default: all)")
+	f.registerFormat(cmd)
+}
+
+// registerFormat adds only the flags that say how to read a log.
+func (f *logFlags) registerFormat(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.Var((*durationFlag)(&f.since), "since", "cover only this much time up to now, such as 7d (default: all)")
 	flags.StringSliceVar(&f.options.Columns, "columns", nil, "the `COLUMNS` of an nvidia-smi log without a header, as given to --query-gpu")
 	flags.Var(oneOf(&f.options.Dates, logs.DayFirst, logs.MonthFirst), "dates", "how to read a date such as 01/02/2026")
 	// Reading leaves nothing to clean up, so a signal may end it on the spot.

@@ -38,7 +38,7 @@ func newRootCommand() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("Look at GPUs", newStatusCommand, newFreeCommand, newWaitCommand, newAlertCommand)
+	group("Look at GPUs", newStatusCommand, newFreeCommand, newForecastCommand, newWaitCommand, newAlertCommand)
 	group("Queue jobs", newSubmitCommand, newRunCommand, newQueueCommand, newLogsCommand, newWhyCommand,
 		newCancelCommand, newRetryCommand, newPauseCommand, newResumeCommand)
 	group("Hold GPUs", newAcquireCommand, newReleaseCommand, newRenewCommand, newLeasesCommand, newPoolCommand)

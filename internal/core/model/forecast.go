@@ -14,6 +14,19 @@ type Estimate struct {
 	Late   *time.Time `json:"late"`
 }
 
+// Compare orders estimates by their likely times, with the unknown ones last.
+func (e Estimate) Compare(other Estimate) int {
+	switch {
+	case e.Likely != nil && other.Likely != nil:
+		return e.Likely.Compare(*other.Likely)
+	case e.Likely != nil:
+		return -1
+	case other.Likely != nil:
+		return 1
+	}
+	return 0
+}
+
 // A GPUForecast says when a busy GPU will be free.
 type GPUForecast struct {
 	Host string `json:"host"`

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpuwatch/gpuwatch/internal/cli/learn"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/text"
+	"github.com/gpuwatch/gpuwatch/internal/ui/progress"
+	"github.com/gpuwatch/gpuwatch/internal/ui/terminal"
+)
+
+type forecastFlags struct {
+	logFlags
+	gpus int
+	json bool
+}
+
+func newForecastCommand(a *app) *cobra.Command {
+	var f forecastFlags
+	cmd := &cobra.Command{
+		Use:   "forecast [FILE…]",
+		Short: "Say when busy GPUs are likely to be free",
+		Long: `Give each busy GPU a likely end, and a range that holds it 8 times in 10.
+
+It goes by time limits, and by how long earlier runs lasted in this host's
+history. Given logs that list processes, it learns from those, and answers as of
+their last sample.`,
+		Example: `  gpuwatch forecast
+  gpuwatch forecast --gpus 4
+  gpuwatch forecast --json gpustat.log.gz`,
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if cmd.Flags().Changed("gpus") && f.gpus < 1 {
+				return errors.New("--gpus must be at least 1")
+			}
+			if len(paths) > 0 {
+				return f.fromLogs(cmd, paths)
+			}
+			here, err := f.ofThisHost(a, cmd)
+			if err != nil {
+				return err
+			}
+			if f.json {
+				return f.writeJSON(cmd, here)
+			}
+			return terminal.Forecast(cmd.OutOrStdout(), here, style(cmd))
+		},
+	}
+	cmd.Flags().IntVar(&f.gpus, "gpus", 0, "say when `N` GPUs will be free, counting the queue")
+	cmd.Flags().BoolVar(&f.json, "json", false, "print JSON: an array, or with --gpus one object")
+	f.registerFormat(cmd)
+	return cmd
+}
+
+func (f *forecastFlags) ofThisHost(a *app, cmd *cobra.Command) (model.Forecast, error) {
+	ctx := cmd.Context()
+	dir, err := a.historyDir(ctx)
+	if err != nil {
+		return model.Forecast{}, err
+	}
+	m, err := learn.History(ctx, dir)
+	if errors.Is(err, context.Canceled) {
+		return model.Forecast{}, err
+	} else if err != nil {
+		note(cmd, "some of the history was left out: %v", err)
+	}
+	s, err := a.observer().Snapshot(ctx)
+	if err != nil {
+		return model.Forecast{}, err
+	}
+	m.Observe(s)
+	return m.Outlook(s, time.Now()).Forecast(f.gpus), nil
+}
+
+func (f *forecastFlags) fromLogs(cmd *cobra.Command, paths []string) error {
+	bar := progress.New(cmd.ErrOrStderr())
+	defer bar.Close()
+	set, err := f.open(paths, bar)
+	if err != nil {
+		return err
+	}
+	defer set.Close()
+	hosts, err := learn.Logs(set.Samples())
+	bar.Close()
+	defer printLines(cmd.ErrOrStderr(), set.Notes())
+	if err != nil {
+		return err
+	}
+	forecasts := make([]model.Forecast, len(hosts))
+	for i, h := range hosts {
+		forecasts[i] = h.Model.Outlook(h.Last, h.Last.Time).Forecast(f.gpus)
+	}
+	if f.json {
+		return f.writeJSON(cmd, forecasts...)
+	}
+	for i, h := range hosts {
+		title := "As of " + h.Last.Time.Local().Format("Mon 2 Jan 2006 15:04")
+		if h.Last.Host != "" {
+			title += " on " + text.Line(h.Last.Host)
+		}
+		fmt.Fprintln(cmd.OutOrStdout(), title+":")
+		if err := terminal.Forecast(cmd.OutOrStdout(), forecasts[i], style(cmd)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeJSON prints the busy GPUs of all hosts, or with --gpus the host that has them first.
+func (f *forecastFlags) writeJSON(cmd *cobra.Command, hosts ...model.Forecast) error {
+	if f.gpus > 0 {
+		return printJSON(cmd, slices.MinFunc(hosts, func(a, b model.Forecast) int { return a.Count.Compare(b.Count.Estimate) }).Count)
+	}
+	rows := []model.GPUForecast{}
+	for _, h := range hosts {
+		rows = append(rows, h.Busy...)
+	}
+	return printJSON(cmd, rows)
+}

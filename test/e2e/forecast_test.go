@@ -1,0 +1,80 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gpuwatch/gpuwatch/internal/testkit/lab"
+)
+
+// An estimate has the fields that scripts are promised. What is null stays zero.
+type estimate struct {
+	GPU                        int
+	User, Basis                string
+	Since, Early, Likely, Late time.Time
+}
+
+// gpustatLines has a sample every 10 minutes. On GPU 0 alice starts a run of 6 hours every
+// 7 hours, and is 2 hours into the last at the end. GPU 1 is idle.
+func gpustatLines(end time.Time) (lines []string) {
+	const length = 30*7*time.Hour + 2*time.Hour
+	for at := time.Duration(0); at <= length; at += 10 * time.Minute {
+		process := ""
+		if at%(7*time.Hour) < 6*time.Hour {
+			process = fmt.Sprintf(`{"username":"alice","command":"python","gpu_memory_usage":900,"pid":%d}`, 100+at/(7*time.Hour))
+		}
+		lines = append(lines, fmt.Sprintf(`{"hostname":"gpu01","query_time":%q,"gpus":[{"index":0,"memory.used":0,"processes":[%s]},{"index":1,"memory.used":0,"processes":[]}]}`+"\n",
+			end.Add(at-length).Format(time.RFC3339), process))
+	}
+	return lines
+}
+
+func wantNear(t *testing.T, what string, got, want time.Time, within time.Duration) {
+	t.Helper()
+	if got.Sub(want).Abs() > within {
+		t.Errorf("%s is %s; want %s", what, got, want)
+	}
+}
+
+func TestAForecastFromLogsIsAsOfTheirLastSample(t *testing.T) {
+	t.Parallel()
+	h, end := lab.New(t, 1), time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC)
+	h.Env = append(h.Env, "TZ=UTC")
+	lines := gpustatLines(end)
+	h.Write("log", strings.Join(lines, ""))
+	slices.Reverse(lines)
+	h.Write("reversed", strings.Join(lines, ""))
+	for _, name := range []string{"log", "reversed"} {
+		rows := lab.JSON[[]estimate](h, "forecast", "--json", name)
+		if len(rows) != 1 || rows[0].User != "alice" || rows[0].Basis != "29 earlier runs of alice" {
+			t.Fatalf("%s gave %+v", name, rows)
+		}
+		wantNear(t, "the start", rows[0].Since, end.Add(-2*time.Hour), 0)
+		wantNear(t, "the end", rows[0].Likely, end.Add(4*time.Hour), 30*time.Minute)
+		wantNear(t, "the time for both", lab.JSON[estimate](h, "forecast", "--json", "--gpus", "2", name).Likely, rows[0].Likely, 0)
+	}
+	if out := h.Run("forecast", "log"); !strings.Contains(out, "As of Mon 2 Mar 2026 12:00 on gpu01:\nGPU 0: alice, 2h so far; likely free around 1") {
+		t.Errorf("it says:\n%s", out)
+	}
+	if out := h.Run("forecast", "--gpus", "1", "log"); !strings.Contains(out, "1 GPU: free now") {
+		t.Errorf("it says:\n%s", out)
+	}
+	h.Write("smi.csv", "timestamp, index, utilization.gpu [%]\n2026/03/02 12:00:00.000, 0, 90 %\n")
+	h.Refused(2, "do not list the processes", "forecast", "smi.csv")
+	h.Refused(2, "at least 1", "forecast", "--gpus", "0", "log")
+}
+
+func TestAForecastWithoutAWatcherOrAHistorySaysSo(t *testing.T) {
+	t.Parallel()
+	h := lab.New(t, 2)
+	if out := h.Run("forecast", "--json"); out != "[]" {
+		t.Errorf("an idle host gave %s", out)
+	}
+	h.Outsider(1)
+	if rows := lab.JSON[[]estimate](h, "forecast", "--json"); len(rows) != 1 || rows[0].GPU != 1 || !rows[0].Likely.IsZero() || !strings.Contains(rows[0].Basis, "little history") {
+		t.Errorf("the rows are %+v", rows)
+	}
+}
