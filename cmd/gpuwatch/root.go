@@ -44,7 +44,7 @@ func newRootCommand() *cobra.Command {
 	group("Hold GPUs", newAcquireCommand, newReleaseCommand, newRenewCommand, newLeasesCommand, newPoolCommand)
 	group("Look back", newEventsCommand, newReportCommand, newReplayCommand, newRecordCommand, newProfileCommand)
 	group("Run the watcher", newDemoCommand, newInitCommand, newCheckCommand, newDoctorCommand, newWatchCommand, newStartCommand, newStopCommand,
-		newDrainCommand, newUndrainCommand, newServiceCommand)
+		newDrainCommand, newUndrainCommand, newRepairCommand, newServiceCommand)
 	root.AddCommand(newManCommand(a))
 	return root
 }
