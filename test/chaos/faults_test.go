@@ -45,6 +45,7 @@ func (w *world) faults() [][]fault {
 		{"webhook down", lasting(func() { w.hookDown.Store(true) }, func() { w.hookDown.Store(false) })},
 		{"disk full", (*site).fillDisk},
 		{"store unwritable", (*site).limitFiles},
+		{"state file deleted", (*site).deleteState},
 	}, {
 		{"GPU lost", unreadable(driver.Everything, driver.Lost)},
 		{"GPU's process list unreadable", unreadable(driver.ComputeList, driver.Unknown)},
@@ -53,6 +54,7 @@ func (w *world) faults() [][]fault {
 	}, {
 		{"supervisor killed", onOne((*site).supervisors, func(id proc.ID) { freeze(id); w.killSupervisor(id) })},
 		{"supervisor frozen", onOne((*site).supervisors, freeze)},
+		{"job's markers deleted", onOne((*site).supervisors, w.deleteMarkers)},
 		{"reader killed", onOne((*site).readers, func(id proc.ID) { _ = id.Signal(syscall.SIGKILL) })},
 		{"reader frozen", onOne((*site).readers, freeze)},
 		{"watcher frozen", onOne((*site).watchers, freeze)},

@@ -15,29 +15,42 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 )
 
+// atRandom is the moment that is no step of a launch.
+const atRandom = -1
+
 // killWatchers kills watchers: at each step of a launch in turn, and at random times.
 // One time in three their supervisors die with them.
 func (w *world) killWatchers(rng *rand.Rand, kills int) {
-	const atRandom = -1
 	moments := []int{atRandom, atRandom, atRandom, atRandom}
 	for i := range steps {
 		moments = append(moments, i)
 	}
 	next := shuffled(rng, moments)
 	for range kills {
-		s, moment, all := pick(rng, w.sites...), next(), rng.IntN(3) == 0
-		delay, downtime := upTo(rng, 200*time.Millisecond), pick(rng, 0, 0, 0, upTo(rng, 400*time.Millisecond))
-		s.mustRun()
-		if moment == atRandom {
-			time.Sleep(delay)
-			s.kill("at random", all, freeze)
-		} else {
-			s.killAtStep(moment, all)
-		}
-		s.watcher.Load().Wait()
-		time.Sleep(downtime)
-		s.start()
+		pick(rng, w.sites...).restart(rng, next())
 	}
+}
+
+// restart kills the watcher at a moment, and starts another. One time in four
+// the state is damaged in between.
+func (s *site) restart(rng *rand.Rand, moment int) {
+	s.alive.Lock()
+	defer s.alive.Unlock()
+	all := rng.IntN(3) == 0
+	delay, downtime := upTo(rng, 200*time.Millisecond), pick(rng, 0, 0, 0, upTo(rng, 400*time.Millisecond))
+	s.mustRun()
+	if moment == atRandom {
+		time.Sleep(delay)
+		s.kill("at random", all, freeze)
+	} else {
+		s.killAtStep(moment, all)
+	}
+	s.watcher.Load().Wait()
+	if rng.IntN(4) == 0 {
+		s.damageState(rng)
+	}
+	time.Sleep(downtime)
+	s.start()
 }
 
 // killAtStep kills the watcher at a step, or failing that wherever it is.

@@ -43,6 +43,8 @@ type world struct {
 // A site is one watcher, which is started again whenever it has been killed.
 type site struct {
 	*lab.Host
+	// alive is held while the watcher is killed and started, and by a fault that must not meet a kill.
+	alive sync.Mutex
 	world *world
 	index int
 	// client cannot start a watcher of its own, for want of a config.

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -15,12 +16,22 @@ import (
 
 // testdata/v1 is what a watcher of format version 1 left on four simulated GPUs.
 // It is never made again: every later release must open it as it is.
-func TestFormatVersion1OpensWhole(t *testing.T) {
+func TestFormatVersion1OpensWhole(t *testing.T) { opensWhole(t, "testdata/v1") }
+
+// testdata/v2 holds the same state in version 2 of its file. Nor is that made again.
+func TestFormatVersion2OpensWhole(t *testing.T) { opensWhole(t, "testdata/v2") }
+
+func opensWhole(t *testing.T, fixture string) {
 	t.Parallel()
 	h := lab.New(t, 0)
 	if err := os.CopyFS(h.Dir, os.DirFS("testdata/v1")); err != nil {
 		t.Fatal(err)
 	}
+	state, err := os.ReadFile(filepath.Join(fixture, stateFile))
+	if err != nil {
+		t.Fatal(err)
+	}
+	h.Write(stateFile, string(state))
 	if err := os.Chmod(h.Path("fleet.key"), 0o600); err != nil {
 		t.Fatal(err)
 	}
