@@ -38,7 +38,7 @@ func newStatusCommand(a *app) *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&f.json, "json", false, "print JSON: one object, or with --fleet an array")
 	cmd.Flags().BoolVarP(&f.watch, "watch", "w", false, "show it again every second")
-	cmd.Flags().BoolVar(&f.fleet, "fleet", false, "show every host of the fleet")
+	cmd.Flags().BoolVar(&f.fleet, "fleet", false, "show the whole fleet: a line for each GPU, or for each host if there are many")
 	return cmd
 }
 
@@ -47,10 +47,12 @@ func (f *statusFlags) draw(ctx context.Context, observer *observe.Observer, out 
 	if err != nil {
 		return err
 	}
-	if !f.json {
-		return terminal.Hosts(out, hosts, style)
-	}
-	if !f.fleet {
+	switch {
+	case !f.json && f.fleet:
+		return terminal.Fleet(out, hosts, style)
+	case !f.json:
+		return terminal.Status(out, hosts[0].Snapshot, style)
+	case !f.fleet:
 		_, err := fmt.Fprintf(out, "%s\n", history.MarshalSample(hosts[0].Snapshot))
 		return err
 	}

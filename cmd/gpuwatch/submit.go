@@ -18,6 +18,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 	"github.com/gpuwatch/gpuwatch/internal/host/runner"
 	"github.com/gpuwatch/gpuwatch/internal/text"
+	"github.com/gpuwatch/gpuwatch/internal/ui/terminal"
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
@@ -59,12 +60,8 @@ A sweep is accepted whole or not at all.`,
 			if err != nil {
 				return err
 			}
-			out := bufio.NewWriter(cmd.OutOrStdout())
-			for i := range f.Commands {
-				fmt.Fprintln(out, first+int64(i))
-			}
 			defer f.noteRedirection(cmd, first)
-			return out.Flush()
+			return terminal.JobIDs(cmd.OutOrStdout(), first, len(f.Commands), style(cmd))
 		},
 	}
 	needFlags(cmd, &f.Need)

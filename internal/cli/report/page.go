@@ -44,6 +44,8 @@ func longest(rows []row) float64 {
 type pageTable struct {
 	Name string
 	Rows []pageRow
+	// Footer has the total, and what makes the rows add up to it.
+	Footer []row
 }
 
 type pageRow struct {
@@ -53,7 +55,7 @@ type pageRow struct {
 
 func (s *Sums) pageTable(name string, by Grouping) pageTable {
 	rows := s.rows(by)
-	table, full := pageTable{Name: name}, longest(rows)
+	table, full := pageTable{Name: name, Footer: s.footer(by)}, longest(rows)
 	for _, r := range rows {
 		r.Key = text.Line(r.Key)
 		table.Rows = append(table.Rows, pageRow{r, newBar(r, full)})

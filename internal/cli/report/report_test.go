@@ -2,6 +2,7 @@ package report
 
 import (
 	"encoding/json"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -132,6 +133,15 @@ func TestHostsMergeThroughJSON(t *testing.T) {
 		"(not held)    0.00    0.00    0.00        1.00",
 		"total         2.00    1.50    0.00        3.00",
 		"")
+
+	var page strings.Builder
+	must(t, merged.WriteHTML(&page))
+	_, users, _ := strings.Cut(page.String(), "<h2>User</h2>")
+	users, _, _ = strings.Cut(users, "</table>")
+	expect(t, regexp.MustCompile(`<td>[^<]*`).FindAllString(users, -1),
+		"<td>alice", "<td>2.00", "<td>1.50", "<td>0.00", "<td>2.00",
+		"<td>(not held)", "<td>0.00", "<td>0.00", "<td>0.00", "<td>1.00",
+		"<td>total", "<td>2.00", "<td>1.50", "<td>0.00", "<td>3.00")
 }
 
 func TestNamesStayText(t *testing.T) {

@@ -14,14 +14,21 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
-// script is the job. Its argument is the seconds that an epoch takes.
+// script is the job. Its argument is the seconds that an epoch takes. However
+// slow the machine is, it does not end before the demo has shown it running.
 const script = `echo "training on GPU $CUDA_VISIBLE_DEVICES"
 epoch=0
 for loss in 2.31 1.12 0.64 0.41 0.33; do
   sleep "$1"
   echo "epoch $((epoch += 1))/5  loss $loss"
 done
+until [ -e ` + shownFile + ` ]; do sleep 0.1; done
 `
+
+const (
+	shownFile = "shown"
+	pollPause = 50 * time.Millisecond
+)
 
 // runSteps shows the steps, each followed by the time that it takes to read.
 func (d *demo) runSteps(ctx context.Context) error {
@@ -30,7 +37,8 @@ func (d *demo) runSteps(ctx context.Context) error {
 		read time.Duration
 	}{
 		{d.welcome, 2 * time.Second}, {d.showRule, 3 * time.Second}, {d.showStatus, 4 * time.Second}, {d.submit, 3 * time.Second},
-		{d.freeGPU, 0}, {d.showMessages, 3 * time.Second}, {d.followJob, time.Second}, {d.showEvents, time.Second}, {d.showNextSteps, 0},
+		{d.freeGPU, 0}, {d.showMessages, 3 * time.Second}, {d.showRunning, 2 * time.Second}, {d.followJob, time.Second},
+		{d.showEvents, time.Second}, {d.showNextSteps, 0},
 	} {
 		err := step.show(ctx)
 		if err == nil && d.Paced {
@@ -76,9 +84,9 @@ func (d *demo) submit(ctx context.Context) error {
 	if err := os.WriteFile(d.path("train.sh"), []byte(script), 0o600); err != nil {
 		return err
 	}
-	epoch := "0"
+	epoch := "0.4"
 	if d.Paced {
-		epoch = "1.3" // the job outlasts the reading of the messages
+		epoch = "3" // time to read the messages, and to find the job on the dashboard
 	}
 	args := []string{"sh", "train.sh", epoch}
 	d.command("gpuwatch submit -- " + text.Shell(args))
@@ -126,8 +134,25 @@ func (d *demo) showMessages(ctx context.Context) error {
 	return nil
 }
 
-func (d *demo) followJob(ctx context.Context) error {
+func (d *demo) showRunning(ctx context.Context) error {
+	for {
+		jobs, err := api.Queue.Call(ctx, d.client, watcher.QueueRequest{})
+		if err != nil {
+			return err
+		}
+		if len(jobs) == 0 || !jobs[0].State.Waiting() {
+			break
+		}
+		time.Sleep(pollPause)
+	}
 	d.heading("6. Your job has started on that GPU")
+	if err := d.showQueue(ctx); err != nil {
+		return err
+	}
+	return os.WriteFile(d.path(shownFile), nil, 0o600)
+}
+
+func (d *demo) followJob(ctx context.Context) error {
 	d.command("gpuwatch logs -f 1")
 	for request := (watcher.LogRequest{Job: 1}); ; {
 		chunk, err := api.Log.Call(ctx, d.client, request)
@@ -136,7 +161,7 @@ func (d *demo) followJob(ctx context.Context) error {
 		}
 		request = chunk.Next
 		fmt.Fprintf(d.Out, "%s", chunk.Data)
-		time.Sleep(50 * time.Millisecond)
+		time.Sleep(pollPause)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/text/units"
+	"github.com/gpuwatch/gpuwatch/internal/ui/fold"
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
@@ -28,13 +29,12 @@ func Queue(w io.Writer, jobs []watcher.JobView, o QueueOptions, style Style) err
 	t := Table{Columns: []Column{
 		{Title: "ID"}, {Title: "NAME"}, {Title: "USER"}, {Title: "STATE"}, {Title: "GPUS"}, {Title: "TIME", Right: true}, {Title: "NOTE", Wrap: true},
 	}}
-	for len(jobs) > 0 {
-		n := 1
-		for !o.Expand && n < len(jobs) && jobs[n].Sweep != 0 && jobs[n].Sweep == jobs[0].Sweep && jobs[n].Owner == jobs[0].Owner {
-			n++
-		}
-		t.Add(queueRow(jobs[:n], o)...)
-		jobs = jobs[n:]
+	rows := fold.Sweeps(jobs)
+	if o.Expand {
+		rows = slices.Chunk(fold.Row(jobs), 1)
+	}
+	for row := range rows {
+		t.Add(queueRow(row, o)...)
 	}
 	return t.Write(w, style)
 }
@@ -45,10 +45,9 @@ var stateTones = map[model.State]Tone{
 }
 
 // queueRow draws one job, or a sweep as the job of it that matters most.
-func queueRow(jobs []watcher.JobView, o QueueOptions) []Cell {
-	urgency := []model.State{model.Running, model.Queued, model.Paused, model.Lost, model.Failed, model.TimedOut, model.Cancelled, model.Succeeded}
-	j := slices.MinFunc(jobs, func(a, b watcher.JobView) int { return slices.Index(urgency, a.State) - slices.Index(urgency, b.State) })
-	id, name, note := strconv.FormatInt(j.ID, 10), j.Name, j.Reason
+func queueRow(jobs fold.Row, o QueueOptions) []Cell {
+	j := jobs.Lead()
+	id, name, note := strconv.FormatInt(j.ID, 10), jobs.Name(), j.Reason
 	if j.GuestOf != "" {
 		note = strings.TrimSuffix("for "+j.GuestOf+"; "+note, "; ")
 	}
@@ -56,8 +55,7 @@ func queueRow(jobs []watcher.JobView, o QueueOptions) []Cell {
 		note = strings.TrimPrefix(note+"; "+text.Shell(j.Command), "; ") // what sets it apart from its siblings
 	}
 	if len(jobs) > 1 {
-		id = fmt.Sprintf("%d-%d", jobs[0].ID, jobs[len(jobs)-1].ID)
-		name, note = sweepName(jobs), sweepNote(jobs)
+		id, note = fmt.Sprintf("%d-%d", jobs[0].ID, jobs[len(jobs)-1].ID), sweepNote(jobs)
 	}
 	if o.Fleet {
 		id = j.Owner + ":" + id
@@ -72,45 +70,32 @@ func queueRow(jobs []watcher.JobView, o QueueOptions) []Cell {
 	}
 }
 
-// sweepName returns the words with which all the names begin.
-func sweepName(jobs []watcher.JobView) string {
-	first, _, _ := strings.Cut(jobs[0].Name, " ")
-	if slices.ContainsFunc(jobs, func(j watcher.JobView) bool { return !strings.HasPrefix(j.Name, first) }) {
-		return first + " …"
-	}
-	return first
-}
-
-func sweepNote(jobs []watcher.JobView) string {
-	counts, reason := map[model.State]int{}, ""
-	for _, j := range jobs {
-		counts[j.State]++
-		if reason == "" && j.State.Waiting() {
-			reason = "; " + j.Reason
+// sweepNote counts the jobs in each state, and gives a reason for each state that has one.
+func sweepNote(jobs fold.Row) string {
+	var counts, reasons []string
+	for i, g := range jobs.Groups() {
+		counts = append(counts, g.Tally())
+		switch {
+		case g.Reason == "":
+		case i == 0 && g.State.Waiting(): // why the sweep does not go on
+			reasons = append(reasons, g.Reason)
+		default:
+			reasons = append(reasons, fmt.Sprintf("job %d: %s", g.Job, g.Reason))
 		}
 	}
-	// Successes must not hide that work was cut short.
-	if i := slices.IndexFunc(jobs, func(j watcher.JobView) bool { return j.State == model.Succeeded && j.Reason != "" }); i >= 0 && reason == "" {
-		reason = fmt.Sprintf("; job %d: %s", jobs[i].ID, jobs[i].Reason)
-	}
-	return model.Tally(counts) + reason
+	return strings.Join(slices.Insert(reasons, 0, strings.Join(counts, ", ")), "; ")
 }
 
-// whereCell names the GPUs that jobs in the state of j have, or how many j wants.
-func whereCell(jobs []watcher.JobView, j watcher.JobView) Cell {
+// whereCell names the GPUs that jobs in the state of their lead j have, or how many j wants.
+func whereCell(jobs fold.Row, j watcher.JobView) Cell {
 	if j.Started == nil {
 		return Faint.Cell(fmt.Sprintf("wants %d", j.Wants))
 	}
-	var gpus []int
-	for _, other := range jobs {
-		if other.State == j.State && other.Host != j.Host {
-			return Plain.Cell("fleet")
-		} else if other.State == j.State {
-			gpus = append(gpus, other.GPUs...)
-		}
+	gpus, oneHost := jobs.GPUs()
+	if !oneHost {
+		return Plain.Cell("fleet")
 	}
-	slices.Sort(gpus)
-	where := text.Indices(slices.Compact(gpus))
+	where := text.Indices(gpus)
 	if j.Host != j.Owner {
 		where = strings.TrimSuffix(j.Host+":"+where, ":")
 	}
@@ -130,6 +115,19 @@ func elapsed(j watcher.JobView, now time.Time) string {
 		now = *j.Ended
 	}
 	return units.FormatDuration(now.Sub(from).Round(time.Second))
+}
+
+// JobIDs writes count ids from first on: for a person as a range, which every
+// command takes, and for a program one to a line.
+func JobIDs(w io.Writer, first int64, count int, style Style) error {
+	if style.Terminal && count > 1 {
+		return writeLines(w, []string{fmt.Sprintf("%d-%d", first, first+int64(count)-1)})
+	}
+	ids := make([]string, count)
+	for i := range ids {
+		ids[i] = strconv.FormatInt(first+int64(i), 10)
+	}
+	return writeLines(w, ids)
 }
 
 // Standing draws why a job waits.

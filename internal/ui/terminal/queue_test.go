@@ -44,7 +44,7 @@ func TestQueue(t *testing.T) {
 	}{
 		{terminal.QueueOptions{Now: now}, `
 ID   NAME                      USER   STATE      GPUS     TIME  NOTE
-1-4  fit                       alice  running    1,2       10m  1 queued, 2 running, 1 failed; needs 1 GPU: 4 leased
+1-4  fit                       alice  running    1,2       10m  1 queued, 2 running, 1 failed; needs 1 GPU: 4 leased; job 1: exit code 3
 5    a name that is longer t…  alice  running    gpu02:3   10m
 6    plot\x1b[2J               alice  succeeded  none       3m
 `},

@@ -89,7 +89,7 @@ func gpuLines(s *sampler.Snapshot, style Style) []string {
 		gpu := &s.GPUs[i]
 		table.Add(
 			Strong.Cell(strconv.Itoa(gpu.Index)),
-			Plain.Cell(cmp.Or(strings.TrimPrefix(strings.TrimPrefix(gpu.Name, "NVIDIA "), "GeForce "), unknown)),
+			Plain.Cell(modelName(gpu)),
 			level(gpu.Temp, 75, 85).Cell(number("%.0f°C", gpu.Temp)),
 			Plain.Cell(powerLabel(gpu)),
 			percentGauge(gpu.Util, barWidth(style)),
@@ -101,7 +101,11 @@ func gpuLines(s *sampler.Snapshot, style Style) []string {
 	lines := []string{rows[0]}
 	for i := range s.GPUs {
 		lines = append(lines, rows[i+1])
-		for _, note := range notes(s, &s.GPUs[i]) {
+		notes := notes(s, &s.GPUs[i])
+		if len(notes) == 0 && !style.Terminal {
+			notes = [][]Cell{{Good.Cell("nobody on it")}} // never "free": that is for rules to decide
+		}
+		for _, note := range notes {
 			line, _ := style.joinCells(style.Width-len(indent), note...)
 			lines = append(lines, indent+line)
 		}
@@ -109,17 +113,30 @@ func gpuLines(s *sampler.Snapshot, style Style) []string {
 	return lines
 }
 
-// notes says who has a GPU and what is wrong with it. It never says "free":
-// that is for rules to decide.
-func notes(s *sampler.Snapshot, gpu *sampler.GPU) [][]Cell {
-	var notes [][]Cell
+// modelName leaves out the brand.
+func modelName(gpu *sampler.GPU) string {
+	return cmp.Or(strings.TrimPrefix(strings.TrimPrefix(gpu.Name, "NVIDIA "), "GeForce "), unknown)
+}
+
+// problem says what is wrong with a GPU, if anything is.
+func problem(gpu *sampler.GPU) Cell {
 	switch why := gpu.Unfit(); {
 	case gpu.Error != "" || gpu.Fault != "":
-		notes = clauses(Bad, why)
-	case why != "":
-		notes = append(notes, []Cell{Warn.Cell(why)})
-	case gpu.Processes == nil:
-		notes = append(notes, []Cell{Warn.Cell("its process list is unknown")})
+		return Bad.Cell(why)
+	case why == "" && gpu.Processes == nil:
+		return Warn.Cell("its process list is unknown")
+	default:
+		return Warn.Cell(why)
+	}
+}
+
+// notes says who has a GPU and what is wrong with it.
+func notes(s *sampler.Snapshot, gpu *sampler.GPU) [][]Cell {
+	var notes [][]Cell
+	if p := problem(gpu); p.Tone == Bad {
+		notes = clauses(p.Tone, p.Text)
+	} else if p.Text != "" {
+		notes = [][]Cell{{p}}
 	}
 	for i := range s.Leases {
 		if lease := &s.Leases[i]; slices.Contains(lease.GPUs, gpu.Index) {
@@ -132,9 +149,6 @@ func notes(s *sampler.Snapshot, gpu *sampler.GPU) [][]Cell {
 			note = []Cell{Bad.Cell("also in use by " + strings.Join(users, ", ")), Faint.Cell("without a lease")}
 		}
 		notes = append(notes, note)
-	}
-	if len(notes) == 0 {
-		notes = append(notes, []Cell{Good.Cell("nobody on it")})
 	}
 	return notes
 }

@@ -2,6 +2,7 @@ package terminal_test
 
 import (
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/ui/terminal"
+	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
@@ -61,6 +63,16 @@ func busyHost() *sampler.Snapshot {
 	return s
 }
 
+// someHosts returns busy ones, one that is stale and one without GPUs.
+func someHosts(busy int) (hosts []watcher.Host) {
+	for i := range busy {
+		hosts = append(hosts, watcher.Host{Name: fmt.Sprintf("gpu%02d", i+1), Snapshot: busyHost()})
+	}
+	return append(hosts,
+		watcher.Host{Name: "old", Snapshot: busyHost(), Stale: true, Problem: "silent for 2m"},
+		watcher.Host{Name: "desk", Snapshot: &sampler.Snapshot{}})
+}
+
 var colours = regexp.MustCompile("\x1b\\[[0-9;]+m")
 
 func TestGolden(t *testing.T) {
@@ -77,6 +89,8 @@ func TestGolden(t *testing.T) {
 		"fleet": func(w *strings.Builder, style terminal.Style) error {
 			return terminal.Leases(w, fleet, true, now, style)
 		},
+		"fleet-gpus":  func(w *strings.Builder, style terminal.Style) error { return terminal.Fleet(w, someHosts(1), style) },
+		"fleet-hosts": func(w *strings.Builder, style terminal.Style) error { return terminal.Fleet(w, someHosts(4), style) },
 		"event": func(w *strings.Builder, style terminal.Style) error {
 			return terminal.Event(w, event.Event{Type: event.JobFailed, Time: now, Message: "job 7 failed: " + hostile}, style)
 		},

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text"
+	"github.com/gpuwatch/gpuwatch/internal/ui/fold"
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
@@ -22,7 +22,7 @@ const (
 
 type queue struct {
 	Rows []queueRow `json:"rows,omitempty"`
-	// More counts the jobs that are in no row.
+	// More counts the jobs that wait or run and are in no row.
 	More int `json:"more"`
 }
 
@@ -34,63 +34,84 @@ type queueRow struct {
 	State model.State `json:"state"`
 	Where string      `json:"where"`
 	Since time.Time   `json:"since"`
-	Note  string      `json:"note"`
+	// Notes has a job's reason, or a line for each state of a sweep.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // readQueue is told how many jobs wait or run.
 func readQueue(ctx context.Context, w *watcher.Watcher, open int) (queue, error) {
 	ctx, cancel := context.WithTimeout(ctx, watcherTimeout/4) // it waits for the first sample, which may never come
 	defer cancel()
-	jobs, err := w.Queue(ctx, watcher.Visitor(), watcher.QueueRequest{Most: maxJobs})
-	q := queue{More: max(0, open-maxJobs)}
-	for len(jobs) > 0 && len(q.Rows) < maxRows {
-		n := 1
-		for n < len(jobs) && jobs[n].Sweep != 0 && jobs[n].Sweep == jobs[0].Sweep {
-			n++
-		}
-		q.Rows, jobs = append(q.Rows, newQueueRow(jobs[:n])), jobs[n:]
+	jobs, err := w.Queue(ctx, watcher.Visitor(), watcher.QueueRequest{Sweeps: true, Most: maxJobs})
+	if err != nil || len(jobs) < maxJobs {
+		return newQueue(jobs, 0), err
 	}
-	q.More += len(jobs)
-	return q, err
+	// The ended jobs of a long sweep may have crowded out those that wait.
+	active, err := w.Queue(ctx, watcher.Visitor(), watcher.QueueRequest{Most: maxJobs})
+	jobs = append(active, slices.DeleteFunc(jobs, func(j watcher.JobView) bool { return !j.State.Ended() })...)
+	slices.SortStableFunc(jobs, func(a, b watcher.JobView) int { return cmp.Compare(a.ID, b.ID) })
+	jobs = slices.CompactFunc(jobs, func(a, b watcher.JobView) bool { return a.ID == b.ID })
+	return newQueue(jobs, max(0, open-maxJobs)), err
 }
 
-// newQueueRow shows a sweep as a job of it that runs, or else as its first.
-func newQueueRow(jobs []watcher.JobView) queueRow {
-	j := jobs[max(0, slices.IndexFunc(jobs, func(j watcher.JobView) bool { return j.State == model.Running }))]
-	row := queueRow{
-		ID: strconv.FormatInt(j.ID, 10), Name: text.Line(j.Name), User: text.Line(j.User), State: j.State,
-		Where: where(jobs, j), Since: *cmp.Or(j.Started, &j.Submitted), Note: text.Line(j.Reason),
-	}
-	if j.Sweep == 0 {
-		return row
-	}
-	counts, reason := map[model.State]int{}, ""
-	for _, member := range jobs {
-		if counts[member.State]++; reason == "" && member.State.Waiting() {
-			reason = "; " + text.Line(member.Reason)
+// newQueue is told how many more jobs wait than it is given.
+func newQueue(jobs []watcher.JobView, more int) queue {
+	q := queue{More: more}
+	for row := range fold.Sweeps(jobs) {
+		if len(q.Rows) < maxRows {
+			q.Rows = append(q.Rows, newQueueRow(row))
+			continue
+		}
+		for _, g := range row.Groups() {
+			if !g.State.Ended() {
+				q.More += g.Count
+			}
 		}
 	}
-	row.ID = fmt.Sprintf("%d–%d", j.Sweep, j.Sweep+int64(j.SweepSize)-1)
-	row.Name, _, _ = strings.Cut(row.Name, " ") // the rest tells one job from another
-	row.Note = model.Tally(counts) + reason
+	return q
+}
+
+func newQueueRow(jobs fold.Row) queueRow {
+	j := jobs.Lead()
+	row := queueRow{
+		ID: strconv.FormatInt(j.ID, 10), Name: text.Line(jobs.Name()), User: text.Line(j.User), State: j.State,
+		Where: where(jobs, j), Since: *cmp.Or(j.Started, &j.Submitted),
+	}
+	if j.Sweep != 0 {
+		row.ID, row.Notes = fmt.Sprintf("%d–%d", j.Sweep, j.Sweep+int64(j.SweepSize)-1), sweepNotes(jobs)
+	} else if j.Reason != "" {
+		row.Notes = []string{text.Line(j.Reason)}
+	}
 	return row
 }
 
-// where names the GPUs that the jobs have, or how many j wants.
-func where(jobs []watcher.JobView, j watcher.JobView) string {
-	if j.Started == nil && j.Wants > 0 {
-		return "wants " + text.Count(j.Wants, "GPU")
-	}
-	var gpus []int
-	for _, other := range jobs {
-		if other.Started != nil && other.Host != j.Host {
-			return "several hosts"
+func sweepNotes(jobs fold.Row) (notes []string) {
+	for _, g := range jobs.Groups() {
+		switch {
+		case g.Reason == "":
+			notes = append(notes, g.Tally())
+		case g.State.Waiting():
+			notes = append(notes, g.Tally()+"; "+text.Line(g.Reason))
+		default:
+			notes = append(notes, fmt.Sprintf("%s; job %d: %s", g.Tally(), g.Job, text.Line(g.Reason)))
 		}
-		gpus = append(gpus, other.GPUs...)
 	}
-	slices.Sort(gpus)
-	if j.Host != j.Owner {
-		return text.GPUs(slices.Compact(gpus)) + " of " + j.Host
+	if rest := jobs[0].SweepSize - len(jobs); rest > 0 {
+		notes = append(notes, fmt.Sprintf("%d not counted here; gpuwatch queue counts them all", rest))
 	}
-	return text.GPUs(slices.Compact(gpus))
+	return notes
+}
+
+// where names the GPUs that jobs in the state of their lead j have, or how many j wants.
+func where(jobs fold.Row, j watcher.JobView) string {
+	gpus, oneHost := jobs.GPUs()
+	switch {
+	case j.Started == nil && j.Wants > 0:
+		return "wants " + text.Count(j.Wants, "GPU")
+	case !oneHost:
+		return "several hosts"
+	case j.Host != j.Owner:
+		return text.GPUs(gpus) + " of " + j.Host
+	}
+	return text.GPUs(gpus)
 }

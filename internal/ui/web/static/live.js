@@ -67,7 +67,7 @@ function holderRow(holder, age) {
 const queueRow = (row, age) =>
   el(".row.job",
     badge(row.state),
-    el("span.what", el("span.faint", `${row.id} `), el("b", row.name), row.note && el("span.reason", row.note)),
+    el("span.what", el("span.faint", `${row.id} `), el("b", row.name), row.notes?.map((note) => el("span.reason", note))),
     el("span.faint.aside", dotted(row.user, row.where, age(row.since))));
 
 function ruleRow(rule) {

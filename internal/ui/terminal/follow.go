@@ -9,26 +9,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/gpuwatch/gpuwatch/event"
-	"github.com/gpuwatch/gpuwatch/internal/text"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
-
-// Hosts draws the status of each. Of a stale one it draws only that it is.
-func Hosts(w io.Writer, hosts []watcher.Host, style Style) error {
-	var out bytes.Buffer
-	for i, h := range hosts {
-		if i > 0 {
-			out.WriteByte('\n')
-		}
-		if h.Stale {
-			fmt.Fprintln(&out, text.Line(fmt.Sprintf("%s  STALE, with %s unknown: %s", h.Name, text.Count(len(h.Snapshot.GPUs), "GPU"), h.Problem)))
-		} else if err := Status(&out, h.Snapshot, style); err != nil {
-			return err
-		}
-	}
-	_, err := w.Write(out.Bytes())
-	return err
-}
 
 // Redraw puts a frame in place of the last on a terminal, without a flicker, and
 // after it anywhere else.
