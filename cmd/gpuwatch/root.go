@@ -38,13 +38,16 @@ func newRootCommand() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("Look at GPUs", newStatusCommand, newFreeCommand, newForecastCommand, newWaitCommand, newAlertCommand)
-	group("Queue jobs", newSubmitCommand, newRunCommand, newQueueCommand, newLogsCommand, newWhyCommand,
-		newCancelCommand, newRetryCommand, newPauseCommand, newResumeCommand)
-	group("Hold GPUs", newAcquireCommand, newReleaseCommand, newRenewCommand, newLeasesCommand, newPoolCommand)
-	group("Look back", newEventsCommand, newReportCommand, newReplayCommand, newRecordCommand, newProfileCommand)
+	group("Everyday commands", newStatusCommand, newAlertCommand, newSubmitCommand, newQueueCommand, newLogsCommand, newCancelCommand)
+	group("More for jobs", newRunCommand, newWhyCommand, newRetryCommand, newPauseCommand, newResumeCommand)
+	group("Find and reserve GPUs", newFreeCommand, newForecastCommand, newWaitCommand, newAcquireCommand, newReleaseCommand, newRenewCommand, newLeasesCommand)
+	group("Look back", newEventsCommand, newReportCommand, newReplayCommand)
 	group("Run the watcher", newDemoCommand, newInitCommand, newCheckCommand, newDoctorCommand, newWatchCommand, newStartCommand, newStopCommand,
 		newDrainCommand, newUndrainCommand, newRepairCommand, newServiceCommand)
-	root.AddCommand(newManCommand(a))
+	const about = "About gpuwatch"
+	group(about, newManCommand)
+	root.SetHelpCommandGroupID(about)
+	root.SetCompletionCommandGroupID(about)
+	group("Replacements for older scripts", newPoolCommand, newRecordCommand, newProfileCommand)
 	return root
 }

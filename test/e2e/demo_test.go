@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -26,8 +27,8 @@ func demoHost(t *testing.T) *lab.Host {
 
 func checkDemoLeftNothing(h *lab.Host) {
 	h.T.Helper()
-	if files, _ := filepath.Glob(h.Path("*")); len(files) != 1 {
-		h.T.Errorf("only the config should be there: %q", files)
+	if files, _ := filepath.Glob(h.Path("*")); !slices.Equal(files, []string{h.Path("gpuwatch.yaml"), h.Path("systemd")}) {
+		h.T.Errorf("only what the test made should be there: %q", files)
 	}
 	for stat := range proc.All() {
 		if proc.Getenv(stat.PID, "HOME") == h.Dir {

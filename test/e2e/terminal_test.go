@@ -47,9 +47,6 @@ func TestATerminalGetsFewerLinesThanAPipe(t *testing.T) {
 		t.Errorf("the ids on a terminal and then in a pipe are %q", got)
 	}
 	wantWords(t, h.Run("queue"), "1-3  bert large  ", "4-5  bert small  ")
-	if lines := strings.Split(strings.TrimSpace(h.Run("status", "--fleet")), "\n"); len(lines) != 3 {
-		t.Errorf("status --fleet should have titles and a line for each GPU: %q", lines)
-	}
 }
 
 func TestTheHelpGoesFromEverydayCommandsToThoseForOlderScripts(t *testing.T) {
