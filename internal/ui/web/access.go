@@ -1,9 +1,6 @@
 package web
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
-	"encoding/hex"
 	"fmt"
 	"net"
 	"net/http"
@@ -60,50 +57,4 @@ func requireHost(names []string, next http.Handler) http.HandlerFunc {
 		}
 		next.ServeHTTP(out, r)
 	}
-}
-
-// digest makes tokens of one length for comparing, and fit for a cookie.
-func digest(token string) string {
-	sum := sha256.Sum256([]byte(token))
-	return hex.EncodeToString(sum[:])
-}
-
-// requireToken takes the token as a bearer, or in the page's address, from where
-// it moves to a cookie. An empty token admits everyone.
-func requireToken(token string, next http.Handler) http.Handler {
-	if token == "" {
-		return next
-	}
-	want := digest(token)
-	right := func(got string) bool { return subtle.ConstantTimeCompare([]byte(got), []byte(want)) == 1 }
-	return http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
-		// Cookies know no ports, and tunnels put many watchers on localhost.
-		name := "gpuwatch" + (&url.URL{Host: r.Host}).Port()
-		cookie, _ := r.Cookie(name)
-		switch {
-		case r.URL.Path == "/" && right(digest(queryToken(r))):
-			const month = 30 * 24 * 60 * 60
-			http.SetCookie(out, &http.Cookie{Name: name, Value: want, MaxAge: month, HttpOnly: true, SameSite: http.SameSiteLaxMode})
-			out.Header().Set("Location", "./") // relative, to work under a proxy's prefix
-			out.WriteHeader(http.StatusSeeOther)
-		case right(digest(bearerToken(r))), cookie != nil && right(cookie.Value):
-			next.ServeHTTP(out, r)
-		default:
-			out.Header().Set("WWW-Authenticate", `Bearer realm="gpuwatch"`)
-			http.Error(out, "this needs web.token: open /?token=TOKEN once, or send the header Authorization: Bearer TOKEN", http.StatusUnauthorized)
-		}
-	})
-}
-
-// queryToken leaves a plus as it is, for people paste base64.
-func queryToken(r *http.Request) string {
-	query, _ := url.ParseQuery(strings.ReplaceAll(r.URL.RawQuery, "+", "%2B")) // it keeps what is well formed
-	return query.Get("token")
-}
-
-func bearerToken(r *http.Request) string {
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return token
-	}
-	return ""
 }

@@ -2,10 +2,7 @@ package web
 
 import (
 	"cmp"
-	"fmt"
-	"slices"
 	"sync"
-	"time"
 
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/rules"
@@ -48,15 +45,6 @@ const (
 	cardStale       cardState = "stale"
 )
 
-// A holder is a process, or a lease that has none on the card.
-type holder struct {
-	User    string          `json:"user"`
-	Command string          `json:"command,omitempty"`
-	Lease   string          `json:"lease,omitempty"`
-	Memory  sampler.Reading `json:"memory"`
-	Since   time.Time       `json:"since,omitzero"`
-}
-
 // idle is the rules' own test, so that the page and a rule never disagree.
 var idle = sync.OnceValue(func() *rules.Expr {
 	expr, _ := rules.Compile("idle", rules.GPU) // a field by itself always compiles
@@ -97,30 +85,3 @@ func stateOf(s *sampler.Snapshot, position int) cardState {
 	}
 	return cardUnknown
 }
-
-func holdersOf(s *sampler.Snapshot, gpu *sampler.GPU) (holders []holder) {
-	labels := map[string]string{}
-	for i := range s.Leases {
-		lease := &s.Leases[i]
-		labels[lease.ID] = leaseLabel(lease)
-		working := slices.ContainsFunc(gpu.Processes, func(p sampler.Process) bool { return p.Lease == lease.ID })
-		if slices.Contains(lease.GPUs, gpu.Index) && !working {
-			holders = append(holders, holder{User: userName(lease.User), Lease: labels[lease.ID], Since: lease.Since})
-		}
-	}
-	for _, p := range gpu.Processes {
-		holders = append(holders, holder{
-			User: userName(p.User), Command: text.Line(string(p.Command)), Lease: labels[p.Lease], Memory: p.Memory, Since: p.Started,
-		})
-	}
-	return holders
-}
-
-func leaseLabel(lease *sampler.Lease) string {
-	if lease.Job != nil {
-		return fmt.Sprintf("job %d", *lease.Job)
-	}
-	return "lease"
-}
-
-func userName(user sampler.Text) string { return text.Line(cmp.Or(string(user), "unknown")) }

@@ -24,6 +24,9 @@ var static embed.FS
 // watcherTimeout bounds a request to the watcher.
 const watcherTimeout = 8 * time.Second
 
+// maxRequestBytes bounds the header of a request, and the login form.
+const maxRequestBytes = 64 << 10
+
 // Listen opens the address of web.listen.
 func Listen(address string) (net.Listener, error) {
 	listener, err := net.Listen("tcp", address)
@@ -56,9 +59,10 @@ func NewServer(w *watcher.Watcher, cfg *config.Config, historyDir string) *http.
 	routes := http.NewServeMux()
 	routes.Handle("GET /healthz", health(w))
 	routes.Handle("GET /", requireToken(cfg.Web.Token, private))
+	routes.Handle("POST /{$}", requireToken(cfg.Web.Token, private)) // for the login form alone
 	return &http.Server{
 		Handler:     protect(requireHost(hostNames(cfg), routes)),
-		ReadTimeout: 10 * time.Second, WriteTimeout: 2 * time.Minute, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
+		ReadTimeout: 10 * time.Second, WriteTimeout: 2 * time.Minute, IdleTimeout: time.Minute, MaxHeaderBytes: maxRequestBytes,
 	}
 }
 

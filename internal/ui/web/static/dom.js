@@ -26,21 +26,32 @@ export function share(element, value) {
   return element;
 }
 
-export function titled(element, title) {
-  element.title = title;
-  return element;
+// show changes only what differs, so that the focus, a selection and what was opened stay.
+export function show(id, ...children) {
+  update(document.getElementById(id), children.flat().filter(Boolean));
 }
 
-// show replaces only the children that have changed, so a selection in the others stays.
-export function show(id, ...children) {
-  const parent = document.getElementById(id);
-  const fresh = children.flat().filter(Boolean);
-  fresh.forEach((child, i) => {
-    const old = parent.children[i];
-    if (!old) parent.append(child);
-    else if (!old.isEqualNode(child)) old.replaceWith(child);
+function update(parent, children) {
+  children.forEach((fresh, i) => {
+    const old = parent.childNodes[i];
+    if (!old) parent.append(fresh);
+    else if (old.isEqualNode(fresh)) return;
+    else if (old.nodeName !== fresh.nodeName || old.nodeType === Node.TEXT_NODE) old.replaceWith(fresh);
+    else {
+      copyAttributes(fresh, old);
+      update(old, [...fresh.childNodes]);
+    }
   });
-  while (parent.children.length > fresh.length) parent.lastElementChild.remove();
+  while (parent.childNodes.length > children.length) parent.lastChild.remove();
+}
+
+function copyAttributes(from, to) {
+  for (const name of to.getAttributeNames()) if (name !== "open" && !from.hasAttribute(name)) to.removeAttribute(name);
+  for (const { name, value } of from.attributes) {
+    if (name === "style") to.style.cssText = value; // the security policy forbids setting it as an attribute
+    else if (to.getAttribute(name) !== value) to.setAttribute(name, value);
+  }
 }
 
 export const empty = (words) => el("p.empty", words);
+export const nothingYet = () => empty("Nothing has been recorded yet.");

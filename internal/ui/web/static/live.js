@@ -1,6 +1,6 @@
 // Draws /api/now: cards, queue, rules and events.
 
-import { el, empty, share, show, titled } from "./dom.js";
+import { el, empty, share, show } from "./dom.js";
 import { clock, count, duration, exactClock, figure, gib, size, weekday } from "./format.js";
 
 const tones = {
@@ -12,7 +12,10 @@ const badge = (state) => el(`span.badge.${tones[state] ?? "plain"}`, state.repla
 const dotted = (...parts) => parts.filter(Boolean).join(" · ");
 
 export function drawLive(now) {
-  const age = (since) => since && duration(Date.parse(now.time) - Date.parse(since));
+  const time = {
+    since: (then) => then && duration(Date.parse(now.time) - Date.parse(then)),
+    until: (then) => then && duration(Date.parse(then) - Date.parse(now.time)),
+  };
   const cards = now.hosts.flatMap((host) => host.cards);
   const inState = (state) => cards.filter((card) => card.state === state).length;
   const free = `${inState("free")} of ${count(cards.length, "GPU")} free`;
@@ -20,14 +23,14 @@ export function drawLive(now) {
   show("summary", el("b", free), el("span", dotted(inState("stale") && `${inState("stale")} stale`, `${now.running} running`, `${now.waiting} waiting`)));
   for (const label of document.querySelectorAll(".own")) label.textContent = now.hosts.length > 1 ? now.hosts[0].name : "";
 
-  show("hosts", now.hosts.map((host) => hostSection(host, age)));
-  show("queue", now.queue.rows?.map((row) => queueRow(row, age)) ?? empty("Nothing waits or runs."),
+  show("hosts", now.hosts.map((host) => hostSection(host, time)));
+  show("queue", now.queue.rows?.map((row) => queueRow(row, time)) ?? empty("Nothing waits or runs."),
     now.queue.more > 0 && empty(`and ${count(now.queue.more, "more job")}`));
   show("rules", now.rules?.map(ruleRow) ?? empty("There are no rules."));
   show("events", now.events?.map((event) => eventRow(event, now.time)) ?? empty("Nothing has happened in the last week."));
 }
 
-function hostSection(host, age) {
+function hostSection(host, time) {
   const facts = dotted(`CPU ${figure(host.cpu, "%")}`, `RAM ${figure(host.ram, "%")}`, !host.simulated && host.driver && `driver ${host.driver}`);
   return el(host.stale ? "section.host.stale" : "section.host",
     el(".heading",
@@ -35,40 +38,48 @@ function hostSection(host, age) {
       host.simulated && el("span.badge.violet", "simulated GPUs"),
       host.stale && badge("stale"),
       el("span.faint", host.stale ?? facts)),
-    el(".cards", host.cards.map((card) => cardBox(card, age))));
+    el(".cards", host.cards.map((card) => cardBox(card, time))));
 }
 
-function cardBox(card, age) {
-  const mostHolders = 6;
+function cardBox(card, time) {
+  const maxHolders = 6;
   const holders = card.holders ?? [];
+  const others = holders.slice(maxHolders);
   const memory = card.memory_used == null ? "–" : `${gib(card.memory_used)} / ${gib(card.memory_total)} GiB`;
   const vacancy = { free: "Nobody is on it.", busy: "In use, by no process that can be seen." }[card.state] ?? "Who is on it is not known.";
   return el(`article.card.${card.state}`,
     el(".heading", el("h3", `GPU ${card.index}`), badge(card.state)),
-    el(".model.faint", el("span.cut", card.name), el("span", dotted(card.temp != null && figure(card.temp, " °C"), card.power != null && figure(card.power, " W")))),
+    el(".model.faint", el("span", card.name), el("span", dotted(card.temp != null && figure(card.temp, " °C"), card.power != null && figure(card.power, " W")))),
     meter("util", "Utilization", figure(card.util, "%"), card.util / 100),
     meter("memory", "Memory", memory, card.memory_used / card.memory_total),
     el(".holders",
-      card.note && el("p.note", card.note),
-      holders.slice(0, mostHolders).map((holder) => holderRow(holder, age)),
-      holders.length > mostHolders && el("p.faint", `and ${holders.length - mostHolders} more`),
-      !holders.length && !card.note && el("p.faint", vacancy)));
+      el("div",
+        card.note && el("p.note", card.note),
+        holders.slice(0, maxHolders).map((holder) => holderRow(holder, time)),
+        !holders.length && !card.note && el("p.faint", vacancy)),
+      others.length > 0 && el("details",
+        el("summary.faint", `${others.length} more, of ${[...new Set(others.map((holder) => holder.user))].join(", ")}`),
+        others.map((holder) => holderRow(holder, time)))));
 }
 
 const meter = (kind, label, value, part) =>
   el(".meter", el("span.faint", label), el("b", value), el(".track", share(el(`.fill.${kind}`), part)));
 
-function holderRow(holder, age) {
-  const what = dotted(holder.lease, holder.command);
-  return el("p.holder", el("b.cut", holder.user), titled(el("span.cut", what), what),
-    el("span.faint", dotted(holder.memory != null && size(holder.memory), age(holder.since))));
+function holderRow(holder, time) {
+  const terms = dotted(holder.expires && `${time.until(holder.expires)} left`, holder.note);
+  return el("p.holder",
+    el("b", holder.user),
+    el("span", dotted(holder.lease, holder.command), holder.processes > 1 && ` ×${holder.processes}`),
+    holder.graphics && badge("graphics"),
+    el("span.faint.size", dotted(holder.memory != null && size(holder.memory), time.since(holder.since))),
+    terms && el("span.faint.terms", terms));
 }
 
-const queueRow = (row, age) =>
+const queueRow = (row, time) =>
   el(".row.job",
     badge(row.state),
     el("span.what", el("span.faint", `${row.id} `), el("b", row.name), row.notes?.map((note) => el("span.reason", note))),
-    el("span.faint.aside", dotted(row.user, row.where, age(row.since))));
+    el("span.faint.aside", dotted(row.user, row.where, time.since(row.since))));
 
 function ruleRow(rule) {
   const subjects = (word, n, gpus) => n > 0 && `${word} for ${gpus && rule.each === "gpu" ? `GPU ${gpus.join(", ")}` : n}`;

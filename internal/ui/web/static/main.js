@@ -1,38 +1,64 @@
 // Keeps the page up to date while someone looks at it, and says so when it is not.
 
-import { el, empty, show } from "./dom.js";
+import { el, show } from "./dom.js";
 import { exactClock } from "./format.js";
+import { drawHistory, drawHistoryError } from "./history.js";
 import { drawLive } from "./live.js";
-import { drawHistory, drawUsage } from "./past.js";
+import { drawUsage, drawUsageError } from "./usage.js";
 
 const liveEvery = 2000;
 const staleAfter = 4 * liveEvery;
+const retryAfter = 2 * liveEvery;
 
 let now; // the latest answer of /api/now
 let heard = 0; // when that came
 let failure = "";
-let span = "day";
+
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+class Unreachable extends Error {}
 
 async function get(path) {
-  const response = await fetch(path, { signal: AbortSignal.timeout(30000) }).catch(() => {
-    throw new Error("The watcher does not answer.");
+  const response = await fetch(path, { signal: AbortSignal.timeout(30000) }).catch((error) => {
+    throw error.name === "TimeoutError" ? new Error("The watcher takes too long to answer.") : new Unreachable("The watcher does not answer.");
   });
+  if (response.status === 401) throw new Error("The token is no longer valid. Reload the page to enter it.");
   if (!response.ok) throw new Error(`The server says: ${(await response.text()).slice(0, 200).trim() || response.status}.`);
   return response.json();
 }
 
-// poll runs refresh at once, and then after each pause while the page is in sight.
-async function poll(pause, refresh) {
-  for (;;) {
-    await refresh();
-    await new Promise((resolve) => setTimeout(resolve, pause));
-    if (document.hidden) await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+// The span of the history is in the page's address, where it outlasts a reload.
+const buttons = [...document.querySelectorAll("#spans button")];
+const span = () => buttons.find((button) => location.hash === `#${button.value}`)?.value ?? "day";
+
+// The charts change slowly, and cost the watcher more than the rest.
+const historyChart = {
+  every: 15000, path: () => `api/history/${span()}`,
+  draw: (answer) => drawHistory(answer, now?.hosts[0].cards ?? []), drawError: drawHistoryError,
+};
+const charts = [historyChart, { every: 60000, path: () => "api/usage", draw: drawUsage, drawError: drawUsageError }];
+
+async function refreshChart(chart) {
+  const path = chart.path();
+  chart.due = Infinity;
+  try {
+    const answer = await get(path);
+    if (path !== chart.path()) return;
+    chart.draw(answer);
+    [chart.drawn, chart.due] = [path, Date.now() + chart.every];
+  } catch (error) {
+    if (path !== chart.path()) return;
+    // That the watcher is away is said once, of the whole page, which keeps what it shows.
+    if (!(error instanceof Unreachable && chart.drawn === path)) chart.drawError(error.message);
+    chart.due = Date.now() + retryAfter;
   }
 }
 
+const isLost = () => Boolean(failure) || Date.now() - heard > staleAfter;
+
 // markFreshness also runs by the clock, for an answer that hangs is as bad as none.
 function markFreshness() {
-  const lost = Boolean(failure) || Date.now() - heard > staleAfter;
+  const lost = isLost();
   const stale = lost || Boolean(now.hosts[0].stale);
   const pulse = document.getElementById("pulse");
   const word = stale ? "stale" : "live";
@@ -44,9 +70,12 @@ function markFreshness() {
   show("problems", problems.map((problem) => el("p.alert", problem)));
 }
 
-async function refreshLive() {
+async function refresh() {
   try {
     now = await get("api/now");
+    const charted = Promise.all(charts.filter((chart) => isLost() || chart.due <= Date.now()).map(refreshChart));
+    // After a break the page comes back as a whole, unless a chart is slow.
+    if (heard && isLost()) await Promise.race([charted, sleep(liveEvery)]);
     drawLive(now);
     [heard, failure] = [Date.now(), ""];
   } catch (error) {
@@ -55,35 +84,21 @@ async function refreshLive() {
   markFreshness();
 }
 
-async function refreshHistory() {
-  const asked = span;
-  try {
-    const chart = await get(`api/history/${asked}`);
-    if (asked === span) drawHistory(chart, now?.hosts[0].cards ?? []);
-  } catch (error) {
-    if (asked === span) show("history", empty(error.message));
-  }
+function markSpan() {
+  for (const button of buttons) button.setAttribute("aria-pressed", button.value === span());
 }
 
-async function refreshUsage() {
-  try {
-    drawUsage(await get("api/usage"));
-  } catch (error) {
-    for (const id of ["free", "users"]) show(id, empty(error.message));
-  }
-}
+for (const button of buttons) button.onclick = () => location.replace(`#${button.value}`);
+window.onhashchange = () => {
+  markSpan();
+  refreshChart(historyChart);
+};
 
-const buttons = document.querySelectorAll("#spans button");
-for (const button of buttons) {
-  button.onclick = () => {
-    span = button.value;
-    for (const other of buttons) other.setAttribute("aria-pressed", other === button);
-    refreshHistory();
-  };
-}
-
-await refreshLive(); // the history is drawn to the scale of the cards
+markSpan();
+await refresh();
 setInterval(markFreshness, 1000);
-poll(liveEvery, refreshLive);
-poll(15000, refreshHistory);
-poll(60000, refreshUsage);
+for (;;) {
+  await sleep(liveEvery);
+  if (document.hidden) await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+  await refresh();
+}
