@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"strings"
 	"testing"
@@ -62,6 +63,22 @@ func TestTheTokenAdmitsAsBearerOrThroughACookie(t *testing.T) {
 		if out := ask(web, r); out.Code != c.want {
 			t.Errorf("%+v gets %d", c, out.Code)
 		}
+	}
+}
+
+func TestTheFormTakesTheTokenAndNeverShowsIt(t *testing.T) {
+	web := config.Web{Token: "a+b/c; d="}
+	send := func(token string) *httptest.ResponseRecorder {
+		r := httptest.NewRequest(http.MethodPost, "http://localhost/", strings.NewReader(url.Values{"token": {token}}.Encode()))
+		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		return ask(web, r)
+	}
+	if out := send(web.Token); out.Code != http.StatusSeeOther || out.Header().Get("Set-Cookie") == "" {
+		t.Errorf("the right token gets %d %v", out.Code, out.Header())
+	}
+	out := send("mistyped")
+	if page := out.Body.String(); out.Code != http.StatusUnauthorized || !strings.Contains(page, "That token is wrong.") || strings.Contains(page, "mistyped") {
+		t.Errorf("a wrong token gets %d %s", out.Code, page)
 	}
 }
 
