@@ -32,7 +32,8 @@ func (f *logFlags) register(cmd *cobra.Command) {
 // registerFormat adds only the flags that say how to read a log.
 func (f *logFlags) registerFormat(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.options.Columns, "columns", nil, "the `COLUMNS` of an nvidia-smi log without a header, as given to --query-gpu")
+	flags.StringSliceVar(&f.options.Columns, "columns", nil, "the `COLUMNS` of a CSV log whose header is missing or not understood, as nvidia-smi names them")
+	flags.IntVar(&f.options.GPUs, "log-gpus", 0, "the number `N` of GPUs in a CSV log whose rows do not name their GPU")
 	flags.Var(oneOf(&f.options.Dates, logs.DayFirst, logs.MonthFirst), "dates", "how to read a date such as 01/02/2026")
 	// Reading leaves nothing to clean up, so a signal may end it on the spot.
 	cmd.PreRun = func(*cobra.Command, []string) { signal.Reset(os.Interrupt, syscall.SIGTERM) }

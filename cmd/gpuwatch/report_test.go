@@ -47,3 +47,36 @@ func TestReportAndReplayOfALog(t *testing.T) {
 		}
 	}
 }
+
+func TestReportOfLogsAsPeopleKeepThem(t *testing.T) {
+	for _, c := range []struct{ args, rows, stderr string }{
+		{"power-10ms.csv", "0,,,,0.0001", "read as 1 GPU"},
+		{"power-10ms-long.csv", "0,,,,0.00012", "read as 1 GPU"},
+		{"power-10ms-long.csv --log-gpus 2", "0,,,,0.00012 1,,,,0.00012", ""},
+		{"own-header-units.csv --columns timestamp,name,utilization.gpu,memory.used,memory.total,temperature.gpu", "0,,1,,", ""},
+		{"own-header-units.csv", "", `"gpu_utilization_percent", "memory_used_MB"`},
+		{"own-header-short.csv --columns x,timestamp,index,name,utilization.gpu,power.draw", "0,,1,,0.4", `unknown column "x"`},
+		{"own-header-unknown.csv", "", `the columns "gpu_util", "vram_used_mb" are unknown`},
+		{"gpustat-text.log --by user", "alice,2,1,0, bob,2,0,2,", ""},
+		{"smi-table.log", "0,2,1,0,0.4", ""},
+		{"dmon-dt.log", "0,,1,,0.4", ""},
+		{"compute-apps.csv", "", "--query-compute-apps"},
+		{"date-and-time-apart.csv", "0,,1,,", ""},
+		{"util-only-no-time.csv", "", "no timestamp column"},
+		{"noheader.csv --columns timestamp,utilization.gpu,utilization.memory,memory.used", "0,,1,,", ""},
+	} {
+		var stdout, stderr strings.Builder
+		cmd := newReportCommand(new(app))
+		cmd.SilenceUsage = true
+		cmd.SetOut(&stdout)
+		cmd.SetErr(&stderr)
+		cmd.SetArgs(strings.Fields("--by gpu --csv testdata/logs/" + c.args))
+		refused := cmd.ExecuteContext(t.Context()) != nil
+		_, rows, _ := strings.Cut(stdout.String(), "\n")
+		hasNotes := strings.Contains(stderr.String(), "testdata/") || strings.Contains(stderr.String(), "--columns")
+		if refused != (c.rows == "") || strings.Join(strings.Fields(rows), " ") != c.rows ||
+			hasNotes != (c.stderr != "") || !strings.Contains(stderr.String(), c.stderr) {
+			t.Errorf("report %s\nstdout: %s\nstderr: %s", c.args, &stdout, &stderr)
+		}
+	}
+}

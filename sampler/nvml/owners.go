@@ -91,8 +91,8 @@ func (o *owners) resolve(stat proc.Stat) *owner {
 		command:    sampler.Text(command),
 		started:    stat.Started(),
 		startTicks: stat.Start,
-		server:     isServer(command) || isServer(stat.Name),
-		desktop:    isDesktop(command) || isDesktop(stat.Name),
+		server:     proc.IsServer(command) || proc.IsServer(stat.Name),
+		desktop:    proc.IsDesktop(command) || proc.IsDesktop(stat.Name),
 	}
 	if id := containerID(proc.Head(stat.PID, "cgroup")); id != o.container {
 		who.container = id

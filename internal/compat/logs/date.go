@@ -18,7 +18,7 @@ const (
 	MonthFirst DateOrder = "month-first"
 )
 
-// day reads a date such as 2026/12/25, 25.12.26, 12/25/2026 or "Fri, 25 Dec
+// day reads a date such as 2026/12/25, 20261225, 25.12.26, 12/25/2026 or "Fri, 25 Dec
 // 2026", and returns its midnight in UTC.
 func (c *clock) day(s []byte) (time.Time, bool) {
 	numbers, month := dateParts(s)
@@ -28,6 +28,8 @@ func (c *clock) day(s []byte) (time.Time, bool) {
 		if day, year = numbers[0], numbers[1]; day > 31 {
 			day, year = year, day
 		}
+	case month == 0 && len(numbers) == 1 && numbers[0] > 1e7:
+		year, month, day = numbers[0]/1e4, numbers[0]/100%100, numbers[0]%100
 	case month > 0 || len(numbers) != 3:
 		return time.Time{}, false
 	case numbers[0] > 31:
@@ -47,21 +49,21 @@ func (c *clock) day(s []byte) (time.Time, bool) {
 // orderOf keeps to one order for the whole log.
 func (c *clock) orderOf(date []byte, first, second int) DateOrder {
 	if c.order == "" {
-		c.order = evidentOrder(first, second)
+		c.order = certainOrder(first, second)
 	}
 	switch {
 	case c.order != "" || first == second:
 	case bytes.ContainsRune(date, '.'): // no country puts the month first with dots
 		c.order = DayFirst
 	case date[0] == '0': // American spreadsheets leave out the zero
-		c.order = c.settle(string(bytes.TrimSpace(date)), DayFirst)
+		c.order = c.findOrder(string(bytes.TrimSpace(date)), DayFirst)
 	default:
-		c.order = c.settle(string(bytes.TrimSpace(date)), MonthFirst)
+		c.order = c.findOrder(string(bytes.TrimSpace(date)), MonthFirst)
 	}
 	return c.order
 }
 
-func evidentOrder(first, second int) DateOrder {
+func certainOrder(first, second int) DateOrder {
 	switch {
 	case first > 12 && second <= 12:
 		return DayFirst
@@ -100,15 +102,14 @@ func dateOrderIn(path string) DateOrder {
 		return ""
 	}
 	defer file.Close()
-	in, err := newLines(file)
+	in, err := newLineReader(file)
 	if err != nil {
 		return ""
 	}
 	var last []byte
 	var lastFirst, lastSecond int
-	for in.scanner.Scan() {
-		line := in.scanner.Bytes()
-		in.tooLong = false
+	for in.next() {
+		line := in.text
 		if i := bytes.Index(line, last); last != nil && (i == 0 || i > 0 && !isDigit(line[i-1])) {
 			continue // the same date again
 		}
@@ -118,7 +119,7 @@ func dateOrderIn(path string) DateOrder {
 		}
 		first, _ := digits(match[1])
 		second, _ := digits(match[2])
-		switch order := evidentOrder(first, second); {
+		switch order := certainOrder(first, second); {
 		case order != "":
 			return order
 		case first == lastFirst+1 && second == lastSecond:

@@ -1,27 +1,17 @@
 package logs
 
 import (
-	"bytes"
-	"cmp"
-	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
-const (
-	mostBadLines = 20  // that are listed for a file; the others are counted
-	mostPreamble = 200 // lines, before a file is taken for no log
-)
-
-// A format turns a file's lines into samples.
-type format interface {
-	// next returns nil at the end, and ever after.
-	next() *sampler.Snapshot
-}
+// maxBadLines are listed for a file. The others are counted.
+const maxBadLines = 20
 
 // A file is one log, and what was noticed while reading it.
 type file struct {
@@ -33,15 +23,18 @@ type file struct {
 	head  *sampler.Snapshot // the next to be yielded; nil at the end
 	err   error             // ends the reading of all files
 
-	os      *os.File
-	regular bool // it can be read again, unlike a pipe
-	size    int64
-	lines   *lines
-	clock   clock
-	samples format
+	os       *os.File
+	regular  bool // it can be read again, unlike a pipe
+	size     int64
+	modified time.Time
+	lines    *lineReader
+	clock    clock
+	samples  sampleReader
 
-	notes             []string
-	badLines, repeats int
+	notes         []string
+	badLines      int
+	duplicates    int // samples for a time that was covered already
+	unmatchedRows int // rows that could not be given a GPU
 }
 
 // peek finds the first sample. It leaves only a pipe open, since there may be
@@ -68,7 +61,7 @@ func (f *file) resume() {
 	if f.os != nil {
 		return
 	}
-	f.notes, f.badLines, f.head = nil, 0, nil
+	f.notes, f.head, f.badLines, f.duplicates, f.unmatchedRows = nil, nil, 0, 0, 0
 	if f.err = f.open(); f.err == nil {
 		f.advance()
 	}
@@ -91,14 +84,15 @@ func (f *file) open() (err error) {
 	if f.regular = info.Mode().IsRegular(); f.regular {
 		f.size = info.Size()
 	}
-	f.clock = clock{zone: f.set.options.Zone, order: f.set.options.Dates, settle: f.settleDates}
-	if f.lines, err = newLines(f); err == nil {
-		f.samples, err = f.detect()
+	f.modified = info.ModTime()
+	f.clock = clock{zone: f.set.options.Zone, order: f.set.options.Dates, findOrder: f.findDateOrder}
+	if f.lines, err = newLineReader(f); err == nil {
+		f.samples, err = f.newReader()
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", text.Line(f.path), err)
 	}
-	f.samples = &spacer{format: f.samples}
+	f.samples = &spacingReader{source: f.samples, hosts: map[string]*hostPace{}}
 	return nil
 }
 
@@ -121,81 +115,38 @@ func (f *file) close() {
 	}
 }
 
-// detect tells the format from the first line that belongs to one.
-func (f *file) detect() (format, error) {
-	var why error
-	skipped := 0
-	for line, ok := f.line(); ok; line, ok = f.line() {
-		var found format
-		if rest := bytes.TrimLeft(line, "[ \t"); len(rest) == 0 || rest[0] == '{' {
-			found = &objects{file: f}
-		} else if table, err := newTable(f, line); table != nil {
-			found = &polls{table: table}
-		} else if err != nil && why == nil {
-			why = fmt.Errorf("line %d: %w", f.lines.number, err)
+// nextLine returns the next line that holds something, until the next call.
+func (f *file) nextLine() ([]byte, bool) {
+	for f.err == nil && f.lines.next() {
+		if !f.lines.tooLong {
+			return f.lines.text, true
 		}
-		if found != nil {
-			if skipped > 0 {
-				f.note("skipped %s of other text above line %d", text.Count(skipped, "line"), f.lines.number)
-			}
-			f.lines.unread()
-			return found, nil
-		}
-		if skipped++; skipped == mostPreamble {
-			break
-		}
+		f.skipLine(f.lines.number, errTooLong)
 	}
-	if skipped > 0 {
-		return nil, cmp.Or(why, errors.New("not a log of gpuwatch, gpustat, gpu-status or nvidia-smi --format=csv"))
-	}
-	if len(f.notes) == 0 {
-		f.note("is empty")
-	}
-	return &objects{file: f}, nil
-}
-
-// line returns the next line that holds something, until the next call.
-func (f *file) line() ([]byte, bool) {
-	for f.err == nil {
-		line, err := f.lines.next()
-		switch {
-		case errors.Is(err, errTooLong):
-			f.bad(f.lines.number, err)
-		case err != nil:
-			if damage := f.lines.takeDamage(); damage != nil {
-				f.note("cannot be read beyond line %d: %v", f.lines.number, damage)
-			}
-			return nil, false
-		case !blank(line):
-			return line, true
-		}
+	if err := f.lines.takeError(); err != nil {
+		f.note("cannot be read beyond line %d: %v", f.lines.scanned.number, err)
 	}
 	return nil, false
 }
 
-// blank also holds for a spreadsheet's empty row.
-func blank(line []byte) bool {
-	for _, c := range line {
-		if c > ' ' && c != ',' && c != ';' && c != '"' {
-			return false
-		}
-	}
-	return true
-}
-
-func (f *file) bad(line int, why error) {
-	if f.badLines++; f.badLines <= mostBadLines {
+func (f *file) skipLine(line int, why error) {
+	if f.badLines++; f.badLines <= maxBadLines {
 		f.notes = append(f.notes, text.Line(fmt.Sprintf("%s:%d: %v", f.path, line, why)))
 	}
 }
 
+// note says something about the file, once.
 func (f *file) note(format string, args ...any) {
-	f.notes = append(f.notes, text.Line(f.path+": "+fmt.Sprintf(format, args...)))
+	const maxNotes = 100
+	note := text.Line(f.path + ": " + fmt.Sprintf(format, args...))
+	if len(f.notes) < maxNotes && !slices.Contains(f.notes, note) {
+		f.notes = append(f.notes, note)
+	}
 }
 
-// settleDates looks through the whole file for the order of day and month.
+// findDateOrder looks through the whole file for the order of day and month.
 // Where nothing shows it, it says so and goes by the likelier one.
-func (f *file) settleDates(date string, likely DateOrder) DateOrder {
+func (f *file) findDateOrder(date string, likely DateOrder) DateOrder {
 	if f.regular {
 		if order := dateOrderIn(f.path); order != "" {
 			return order
@@ -205,12 +156,12 @@ func (f *file) settleDates(date string, likely DateOrder) DateOrder {
 	if likely == DayFirst {
 		other = MonthFirst
 	}
-	f.note("day and month are in doubt in %q on line %d; read as %s (if that is wrong, add --dates %s)", date, f.lines.number, likely, other)
+	f.note("day and month are unclear in %q on line %d; read as %s (if that is wrong, add --dates %s)", date, f.lines.number, likely, other)
 	return likely
 }
 
-// excerpt quotes a value for a message.
-func excerpt(value []byte) string {
+// quote shortens and quotes a value for a message.
+func quote(value []byte) string {
 	const longest = 40
 	if len(value) > longest {
 		return fmt.Sprintf("%q…", value[:longest])

@@ -13,7 +13,7 @@ import (
 // processes and does not say which GPU each is on, so the processes are known
 // only on a host with a single GPU.
 func gpuStatusSample(v *fastjson.Value, c *clock) (*sampler.Snapshot, error) {
-	var f fields
+	var f jsonFields
 	memory := func(v *fastjson.Value, key string) sampler.Reading {
 		if gib, ok := f.reading(v, key, gibibytes).Get(); ok {
 			return sampler.Known(gib * 1024)
@@ -24,7 +24,7 @@ func gpuStatusSample(v *fastjson.Value, c *clock) (*sampler.Snapshot, error) {
 	s := &sampler.Snapshot{Time: f.time(v, "cur_time", c), GPUs: make([]sampler.GPU, len(gpus)), ReserveInUsed: true}
 	for i, v := range gpus {
 		g := &s.GPUs[i]
-		if name := word(v, "device"); name != "" && !isDigit(name[0]) {
+		if name := stringField(v, "device"); name != "" && !isDigit(name[0]) {
 			g.Index, g.Name = i, name
 		} else {
 			g.Index = f.integer(v, "device", gpuIndex, i)
@@ -33,10 +33,10 @@ func gpuStatusSample(v *fastjson.Value, c *clock) (*sampler.Snapshot, error) {
 		g.Power = f.reading(v, "powerusage_W", watts)
 		completeMemory(g, sampler.Reading{})
 	}
-	if list, ok := objectList(v, "all_processes_status", mostProcesses); ok && len(gpus) == 1 {
+	if list, ok := objectList(v, "all_processes_status", maxProcesses); ok && len(gpus) == 1 {
 		processes := make([]sampler.Process, len(list))
 		for i, p := range list {
-			processes[i] = process(f.integer(p, "pid", wholeNumber, 0), word(p, "user"), word(p, "name"), memory(p, "used_mem_GB"))
+			processes[i] = newProcess(f.integer(p, "pid", wholeNumber, 0), stringField(p, "user"), stringField(p, "name"), memory(p, "used_mem_GB"))
 			if seconds, _ := f.reading(p, "create_time", wholeNumber).Get(); seconds > 0 {
 				processes[i].Started = time.UnixMilli(int64(math.Round(seconds * 1e3)))
 			}

@@ -18,18 +18,25 @@ var errTooLong = errors.New("over the limit of 1 MiB for a line or a JSON object
 
 const byteOrderMark = "\uFEFF"
 
-// lines splits text at LF, CRLF and CR, in bounded memory.
-type lines struct {
-	scanner *bufio.Scanner
-	number  int  // of the latest line
-	ended   bool // the latest line has a line end
-	again   bool // the latest line is to be returned once more
-	tooLong bool // the line being split is over the limit
-	told    bool // the error that ended the reading has been taken
+// A line is one line of a file, without its end and without colour codes.
+type line struct {
+	text    []byte
+	number  int
+	ended   bool // it has a line end, so it is not cut short
+	tooLong bool // it is over the limit, and has no text
 }
 
-// newLines undoes gzip and UTF-16.
-func newLines(r io.Reader) (*lines, error) {
+// A lineReader splits text at LF, CRLF and CR, in bounded memory.
+type lineReader struct {
+	line           // the latest one
+	peeked  []line // to be returned first
+	scanner *bufio.Scanner
+	scanned line // the one that the scanner is at
+	failed  bool // takeError has returned the error
+}
+
+// newLineReader undoes gzip and UTF-16.
+func newLineReader(r io.Reader) (*lineReader, error) {
 	in := bufio.NewReader(r)
 	if magic, _ := in.Peek(2); string(magic) == "\x1f\x8b" {
 		unzipped, err := gzip.NewReader(in)
@@ -41,13 +48,13 @@ func newLines(r io.Reader) (*lines, error) {
 	if magic, _ := in.Peek(4); string(magic) == "PK\x03\x04" {
 		return nil, errors.New("a zip archive or a workbook; unpack it, or save it as CSV")
 	}
-	l := &lines{scanner: bufio.NewScanner(text.Decode(in))}
+	l := &lineReader{scanner: bufio.NewScanner(text.Decode(in))}
 	l.scanner.Buffer(make([]byte, 64<<10), 2*maxLine)
 	l.scanner.Split(l.split)
 	return l, nil
 }
 
-func (l *lines) split(data []byte, atEOF bool) (advance int, line []byte, err error) {
+func (l *lineReader) split(data []byte, atEOF bool) (advance int, line []byte, err error) {
 	end := bytes.IndexByte(data, '\n')
 	if end < 0 {
 		end = len(data)
@@ -58,44 +65,104 @@ func (l *lines) split(data []byte, atEOF bool) (advance int, line []byte, err er
 			width = 2
 		}
 	}
-	l.tooLong = l.tooLong || end > maxLine
-	switch l.ended = end < len(data); {
-	case end+width <= len(data), atEOF && (len(data) > 0 || l.tooLong):
+	l.scanned.tooLong = l.scanned.tooLong || end > maxLine
+	switch l.scanned.ended = end < len(data); {
+	case end+width <= len(data), atEOF && (len(data) > 0 || l.scanned.tooLong):
 		return min(end+width, len(data)), data[:end], nil
-	case l.tooLong:
+	case l.scanned.tooLong:
 		return max(end-1, 0), nil, nil // keep a byte, so that a line is left to refuse
 	}
 	return 0, nil, nil
 }
 
-// next returns a line, errTooLong in place of one, or io.EOF.
-func (l *lines) next() ([]byte, error) {
-	if !l.again {
-		if !l.scanner.Scan() {
-			return nil, io.EOF
+// scan returns the next line of the input that is not blank.
+func (l *lineReader) scan() (line, bool) {
+	for l.scanner.Scan() {
+		l.scanned.number++
+		next := l.scanned
+		if l.scanned.tooLong = false; next.tooLong {
+			return next, true
 		}
-		l.number++
+		// Files that were joined have their marks in the middle, and a crash leaves zeros.
+		next.text = bytes.TrimLeft(bytes.TrimPrefix(l.scanner.Bytes(), []byte(byteOrderMark)), "\x00")
+		if next.text = stripEscapes(next.text); !isBlank(next.text) {
+			return next, true
+		}
 	}
-	l.again = false
-	if l.tooLong {
-		l.tooLong = false
-		return nil, errTooLong
-	}
-	// Files that were joined have their marks in the middle, and a crash leaves zeros.
-	line := bytes.TrimPrefix(l.scanner.Bytes(), []byte(byteOrderMark))
-	for len(line) > 0 && line[0] == 0 {
-		line = line[1:]
-	}
-	return line, nil
+	return line{}, false
 }
 
-func (l *lines) unread() { l.again = true }
+// next moves to the next line, whose text lasts until the call after.
+func (l *lineReader) next() bool {
+	if len(l.peeked) > 0 {
+		l.line, l.peeked = l.peeked[0], l.peeked[1:]
+		return true
+	}
+	next, ok := l.scan()
+	if ok {
+		l.line = next
+	}
+	return ok
+}
 
-// takeDamage returns, once, the error that cut the reading short.
-func (l *lines) takeDamage() error {
-	if l.told {
+// peek returns the first lines, which next will return too.
+func (l *lineReader) peek() []line {
+	const maxLines, maxBytes = 300, 256 << 10
+	for size := 0; len(l.peeked) < maxLines && size < maxBytes; {
+		next, ok := l.scan()
+		if !ok {
+			break
+		}
+		next.text = bytes.Clone(next.text)
+		l.peeked, size = append(l.peeked, next), size+len(next.text)
+	}
+	return l.peeked
+}
+
+// discard drops the first n of the lines that peek returned.
+func (l *lineReader) discard(n int) { l.peeked = l.peeked[n:] }
+
+// takeError returns, once, the error that cut the reading short.
+func (l *lineReader) takeError() error {
+	if l.failed {
 		return nil
 	}
-	l.told = true
+	l.failed = true
 	return l.scanner.Err()
+}
+
+// isBlank also holds for a spreadsheet's empty row.
+func isBlank(line []byte) bool {
+	for _, c := range line {
+		if c > ' ' && c != ',' && c != ';' && c != '"' {
+			return false
+		}
+	}
+	return true
+}
+
+// stripEscapes removes a terminal's control sequences, in place.
+func stripEscapes(s []byte) []byte {
+	const escape, shiftIn = 0x1b, 0x0f // screen and tmux end a colour with both
+	first := bytes.IndexByte(s, escape)
+	if first < 0 {
+		return s
+	}
+	plain := s[:first]
+	for i := first; i < len(s); i++ {
+		switch s[i] {
+		case shiftIn:
+		case escape:
+			final := byte('0') // the lowest byte that ends the sequence
+			if i++; i < len(s) && s[i] == '[' {
+				i, final = i+1, '@'
+			}
+			for i < len(s) && s[i] < final {
+				i++
+			}
+		default:
+			plain = append(plain, s[i])
+		}
+	}
+	return plain
 }

@@ -20,9 +20,12 @@ import (
 
 // Options say what a log does not say of itself.
 type Options struct {
-	// Columns are those of an nvidia-smi log that has no header.
+	// Columns name those of a CSV log whose header is missing or of no use.
 	Columns []string
-	// Dates settles dates such as 01/02/2026.
+	// GPUs is the number of GPUs in a CSV log whose rows do not name their GPU.
+	// Zero leaves it to the times of the rows.
+	GPUs int
+	// Dates says how to read dates such as 01/02/2026.
 	Dates DateOrder
 	// Zone is that of times that name none. Nil means local.
 	Zone *time.Location
@@ -43,8 +46,11 @@ type Set struct {
 // Open looks at the start of each file, and refuses one that is no log. The
 // caller must Close the Set.
 func Open(paths []string, o Options) (*Set, error) {
+	if o.GPUs < 0 || o.GPUs > maxUnnamedGPUs {
+		return nil, fmt.Errorf("--log-gpus must be from 1 to %d", maxUnnamedGPUs)
+	}
 	o.Zone = cmp.Or(o.Zone, time.Local)
-	set := &Set{options: o, hostOfUUID: map[string]string{}, notes: unreadColumns(o.Columns)}
+	set := &Set{options: o, hostOfUUID: map[string]string{}, notes: unknownColumnNotes(o.Columns)}
 	for _, path := range paths {
 		f := &file{path: path, set: set}
 		set.files = append(set.files, f)
@@ -53,7 +59,7 @@ func Open(paths []string, o Options) (*Set, error) {
 			return nil, err
 		}
 		if f.first != nil && f.first.Host != "" {
-			set.claim(f.first, f.first.Host)
+			set.rememberUUIDs(f.first, f.first.Host)
 		}
 	}
 	if !slices.ContainsFunc(set.files, func(f *file) bool { return f.first != nil }) {
@@ -106,7 +112,7 @@ func (set *Set) Samples() iter.Seq2[*sampler.Snapshot, error] {
 					covered[s.Host] = new(coverage)
 				}
 				if !covered[s.Host].add(s.Time, s.Spacing) {
-					f.repeats++
+					f.duplicates++
 				} else if !yield(s, nil) {
 					return
 				}
@@ -140,11 +146,11 @@ func (set *Set) hostFor(f *file, active []*file) string {
 		identified = identified || uuid != ""
 	}
 	for _, host := range set.unnamed {
-		rival := func(other *file) bool {
+		overlaps := func(other *file) bool {
 			repeated := other.head.Time.Equal(f.first.Time) && reflect.DeepEqual(other.head.GPUs, f.first.GPUs)
 			return other.host == host && !repeated
 		}
-		if !identified && !slices.ContainsFunc(active, rival) {
+		if !identified && !slices.ContainsFunc(active, overlaps) {
 			return host
 		}
 	}
@@ -154,11 +160,11 @@ func (set *Set) hostFor(f *file, active []*file) string {
 		set.notes = append(set.notes, text.Line(f.path)+": names no host, and has other GPUs or the same hours as another log; it counts as a host of its own")
 	}
 	set.unnamed = append(set.unnamed, host)
-	set.claim(f.first, host)
+	set.rememberUUIDs(f.first, host)
 	return host
 }
 
-func (set *Set) claim(s *sampler.Snapshot, host string) {
+func (set *Set) rememberUUIDs(s *sampler.Snapshot, host string) {
 	for i := range s.GPUs {
 		if uuid := s.GPUs[i].UUID; uuid != "" {
 			set.hostOfUUID[uuid] = host
@@ -173,13 +179,16 @@ func (set *Set) Notes() []string {
 	for _, f := range set.files {
 		notes = append(notes, f.notes...)
 		name := text.Line(f.path)
-		if f.badLines > mostBadLines {
-			notes = append(notes, fmt.Sprintf("%s: skipped %s, of which the first %d are listed", name, text.Count(f.badLines, "bad line"), mostBadLines))
+		if f.badLines > maxBadLines {
+			notes = append(notes, fmt.Sprintf("%s: skipped %s, of which the first %d are listed", name, text.Count(f.badLines, "bad line"), maxBadLines))
 		} else if f.badLines > 0 {
 			notes = append(notes, fmt.Sprintf("%s: skipped %s", name, text.Count(f.badLines, "bad line")))
 		}
-		if f.repeats > 0 {
-			notes = append(notes, fmt.Sprintf("%s: skipped %s for times that were covered already", name, text.Count(f.repeats, "sample")))
+		if f.unmatchedRows > 0 {
+			notes = append(notes, fmt.Sprintf("%s: skipped %s whose GPU is unclear, since rows nearby are missing", name, text.Count(f.unmatchedRows, "row")))
+		}
+		if f.duplicates > 0 {
+			notes = append(notes, fmt.Sprintf("%s: skipped %s for times that were covered already", name, text.Count(f.duplicates, "sample")))
 		}
 	}
 	return append(notes, set.notes...)

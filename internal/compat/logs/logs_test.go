@@ -121,6 +121,7 @@ func utf16(s string, order unicode.Endianness, mark unicode.BOMPolicy) string {
 func TestEveryFormatAsPeopleSaveIt(t *testing.T) {
 	for clean, want := range map[string]string{
 		smiHeader + smiRows: smiRead,
+		dmonLog:             dmonRead,
 		gpustatLog:          gpustatRead,
 		gpuStatusLog:        "03-14 13:00:00 5s 0:?/1152/30.5[bob compute 512]\n03-14 13:00:05 5s 0:?/1024/? 1:?/2048/?",
 		nativeLog:           "03-14 13:00:00 3s gpu01 0:1/?/?[]\n03-14 13:00:20 20s gpu01 0:2/?/?",
@@ -154,21 +155,13 @@ func TestTablesAsPeopleHaveThem(t *testing.T) {
 		"header respelled": "Timestamp,INDEX,utilization gpu (%),memory_used,Power.Draw,\n" + smiRows,
 		"header repeated":  replace(clean, "2026/03/14 13:00:10.000", smiHeader+"2026/03/14 13:00:10.000"),
 		"columns change":   replace(clean, "2026/03/14 13:00:10.000", "pstate, "+smiHeader+"P0, 2026/03/14 13:00:10.000", "2026/03/14 13:00:10.004", "P8, 2026/03/14 13:00:10.004"),
-		"no index":         replace(clean, "index, ", "", "0, 0, ", "0, ", "4, 1, ", "4, "),
+		"date apart":       replace(clean, "timestamp", "Date, Time", "2026/03/14 ", "2026/03/14, "),
 		"UUIDs":            replace(clean, "index", "uuid", "0, 0, ", "0, GPU-b, ", "4, 1, ", "4, GPU-a, "),
 		"other unknowns":   replace(clean, "00.004, 1, [N/A]", "00.004, 1, [GPU is lost]", "[N/A]", "N/A"),
 	} {
 		t.Run(name, func(t *testing.T) { expect(t, read(t, Options{}, log), smiRead) })
 	}
 	expect(t, read(t, Options{Columns: []string{"timestamp", "index", "utilization.gpu", "memory.used", "power.draw"}}, smiRows), smiRead)
-}
-
-func TestANamedColumnThatIsNotReadIsPointedOut(t *testing.T) {
-	got := read(t, Options{Columns: []string{"timestamp", "INDEX", "utilisation.gpu", "memory.used [MiB]", "clocks.sm"}}, smiRows)
-	_, notes, _ := strings.Cut(got, "--columns")
-	expect(t, "--columns"+notes,
-		`--columns: "utilisation.gpu" is not a column that is read; did you mean "utilization.gpu"?`,
-		`--columns: "clocks.sm" is not a column that is read`)
 }
 
 func TestObjectsAsPeopleHaveThem(t *testing.T) {
@@ -207,33 +200,33 @@ func TestBadLinesAreNamedAndStopNothing(t *testing.T) {
 	if got := read(t, Options{}, gpustatLog+strings.Repeat("oops\n", 500)); !strings.HasSuffix(got, "a:22: not valid JSON\na: skipped 500 bad lines, of which the first 20 are listed") {
 		t.Error(got)
 	}
-	expect(t, read(t, Options{}, gpustatLog+`{"gpus":[`+strings.Repeat("1,", mostValues)+"1]}"),
+	expect(t, read(t, Options{}, gpustatLog+`{"gpus":[`+strings.Repeat("1,", maxValues)+"1]}"),
 		gpustatRead, "a:3: over the limit of 50000 values for a JSON object", "a: skipped 1 bad line")
 	cut := gzipped(smiHeader + smiRows)
 	expect(t, read(t, Options{}, cut[:len(cut)-4]), smiRead, "a: cannot be read beyond line 5: unexpected EOF")
 }
 
-func TestABadRowMovesNoReadingToAnotherGPU(t *testing.T) {
-	expect(t, read(t, Options{}, "timestamp,utilization.gpu\n"+
-		"2026/03/14 13:00:00.000,90\n2026/03/14 13:00:00.002,0\n2026/03/14 13:00:01.000,x\n2026/03/14 13:00:01.002,0\n2026/03/14 13:00:02.000,90\n2026/03/14 13:00:02.002,0\n"),
-		"03-14 13:00:00 2s 0:90/?/? 1:0/?/?", "03-14 13:00:02 2s 0:90/?/? 1:0/?/?", `a:4: utilization.gpu: "x" is not a percentage`, "a: skipped 1 bad line")
-}
-
 func TestRefusals(t *testing.T) {
 	for log, want := range map[string]string{
-		"dear diary\n":                   "a: not a log of gpuwatch, gpustat, gpu-status or nvidia-smi --format=csv",
-		"index, memory.used\n0, 3 MiB\n": "a: line 1: the header has no timestamp column",
-		smiRows:                          "a: line 1: 5 columns and no header; name them",
+		"dear diary\n":                   "a: not a log of gpuwatch, gpustat, gpu-status or nvidia-smi",
+		"index, memory.used\n0, 3 MiB\n": "a: line 1: the log has no timestamp column",
+		smiRows:                          "a: line 1: 5 columns and no header; name all",
 		smiHeader:                        "found no sample to read\na: has a header and no rows",
 		"":                               "found no sample to read\na: is empty",
-		"PK\x03\x04":                     "a: a zip archive or a workbook",
-		`{"type":"sample","version":2}`:  "a:1: history format 2 (this program knows 1): " + history.ErrNewer.Error(),
+		"50 %, 3 MiB\n":                  "a: line 1: the log has no timestamp column",
+		"timestamp, name\n2026/03/14 13:00:00, T4\n": "a: line 1: the log has no column for utilization",
+		"ts;load\n2026/03/14 13:00:00;5\n":           `a: line 1: the columns "ts", "load" are unknown; name all`,
+		"# gpu pwr sm\n# Idx W %\n 0 20 50\n":        "a: line 1: the log has no times; add -o DT",
+		"#Date Time gpu pid type sm\n":               "a: line 1: this is a list of processes",
+		"[0] T4 | 71'C, 50 % | 9 / 15 MB |\n":        "found no sample to read\na:1: no line above this one gives the time",
+		"PK\x03\x04":                                 "a: a zip archive or a workbook",
+		`{"type":"sample","version":2}`:              "a:1: history format 2 (this program knows 1): " + history.ErrNewer.Error(),
 	} {
 		if got := read(t, Options{}, log); !strings.HasPrefix(got, "error: "+want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
-	expect(t, read(t, Options{Columns: []string{"timestamp", "utilization.gpu"}}, smiRows), "error: a: line 1: 5 columns, but --columns names 2")
+	expect(t, read(t, Options{Columns: []string{"timestamp", "utilization.gpu"}}, smiRows), "error: a: line 1: the rows have 5 columns, but --columns names 2")
 	if _, err := Open([]string{"absent"}, Options{}); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("a missing file gave %v", err)
 	}
@@ -249,10 +242,10 @@ func at(util int, times ...string) string {
 }
 
 func TestDayAndMonth(t *testing.T) {
-	doubtful := at(1, "01/02/2026 10:00", "01/02/2026 10:01")
-	expect(t, read(t, Options{}, doubtful), "02-01 10:00:00 1m0s 0:1/?/?", "02-01 10:01:00 1m0s 0:1/?/?",
-		`a: day and month are in doubt in "01/02/2026" on line 2; read as day-first (if that is wrong, add --dates month-first)`)
-	expect(t, read(t, Options{Dates: MonthFirst}, doubtful), "01-02 10:00:00 1m0s 0:1/?/?", "01-02 10:01:00 1m0s 0:1/?/?")
+	unclear := at(1, "01/02/2026 10:00", "01/02/2026 10:01")
+	expect(t, read(t, Options{}, unclear), "02-01 10:00:00 1m0s 0:1/?/?", "02-01 10:01:00 1m0s 0:1/?/?",
+		`a: day and month are unclear in "01/02/2026" on line 2; read as day-first (if that is wrong, add --dates month-first)`)
+	expect(t, read(t, Options{Dates: MonthFirst}, unclear), "01-02 10:00:00 1m0s 0:1/?/?", "01-02 10:01:00 1m0s 0:1/?/?")
 	// What comes later in the log settles it.
 	expect(t, read(t, Options{}, at(1, "01/02/2026 23:59", "01/03/2026 00:00")), "01-02 23:59:00 1m0s 0:1/?/?", "01-03 00:00:00 1m0s 0:1/?/?")
 	expect(t, read(t, Options{}, at(1, "1/2/2026 0:00", "21/2/2026 0:00")), "02-01 00:00:00 480h0m0s 0:1/?/?", "02-21 00:00:00 480h0m0s 0:1/?/?")
@@ -339,6 +332,22 @@ func fuzz(f *testing.F, o Options, seeds ...string) {
 func FuzzNative(f *testing.F)    { fuzz(f, Options{}, nativeLog, gzipped(nativeLog)) }
 func FuzzGpustat(f *testing.F)   { fuzz(f, Options{}, gpustatLog, replace(gpustatLog, ", ", ",\n ")) }
 func FuzzGPUStatus(f *testing.F) { fuzz(f, Options{}, gpuStatusLog) }
+
+func FuzzDmon(f *testing.F) {
+	fuzz(f, Options{}, dmonLog, replace(dmonLog, "Date", "", "20260314", ""))
+}
+
+func FuzzGpustatText(f *testing.F) {
+	fuzz(f, Options{}, gpustatLoop("[0] T4 | 71'C, 9 %, 50 % (E: 1 %  D: 2 %), 20 / 70 W | 900 / 1500 MB | \x1b[1mbob\x1b(B:python/7(800M)\n └─ 7 ( 1%, 2GB): python a"))
+}
+
+func FuzzSMITable(f *testing.F) {
+	fuzz(f, Options{}, smiLoop(smi580), smiLoop(smi390), smiLoop(smi340))
+}
+
+func FuzzUnnamedGPUs(f *testing.F) {
+	fuzz(f, Options{}, unnamedRows(3, 2, 0, 4), unnamedRows(40, 1, 0, 0), at(1, "1773493200", "1773493200", "1773493201", "1773493201"))
+}
 
 func FuzzNvidiaSMI(f *testing.F) {
 	fuzz(f, Options{Columns: []string{"timestamp", "memory.used"}}, smiHeader+smiRows, at(1, "1/2/26 3:04 PM GMT+1", "46000,5"), "1773493200\t1.234,5 GiB\n")

@@ -15,42 +15,42 @@ import (
 // A quantity is a kind of number in a log.
 type quantity struct {
 	name string
-	most float64
+	max  float64
 	// whole numbers have no decimals, so 1.234 and 1,234 are both over a thousand.
 	whole bool
 }
 
 var (
-	percent     = quantity{name: "a percentage", most: 100}
-	fanSpeed    = quantity{name: "a percentage", most: 1e3} // fans do run past 100
-	mebibytes   = quantity{name: "an amount of memory", most: 1 << 30, whole: true}
-	gibibytes   = quantity{name: "an amount of memory", most: 1 << 20}
-	watts       = quantity{name: "a power", most: 1e5}
-	degrees     = quantity{name: "a temperature", most: 1e3}
-	gpuIndex    = quantity{name: "a GPU's index", most: mostGPUs - 1, whole: true}
-	wholeNumber = quantity{name: "a number", most: 1 << 53, whole: true}
+	percent     = quantity{name: "a percentage", max: 100}
+	fanSpeed    = quantity{name: "a percentage", max: 1e3} // fans do run past 100
+	mebibytes   = quantity{name: "an amount of memory", max: 1 << 30, whole: true}
+	gibibytes   = quantity{name: "an amount of memory", max: 1 << 20}
+	watts       = quantity{name: "a power", max: 1e5}
+	degrees     = quantity{name: "a temperature", max: 1e3}
+	gpuIndex    = quantity{name: "a GPU's index", max: maxGPUs - 1, whole: true}
+	wholeNumber = quantity{name: "a number", max: 1 << 53, whole: true}
 )
 
-// mostGPUs bounds a sample.
-const mostGPUs = 1024
+// maxGPUs bounds a sample.
+const maxGPUs = 1024
 
 // read takes a number as nvidia-smi or a spreadsheet writes it, with or without
 // its unit. The words for a missing value give an unknown Reading.
 func (q quantity) read(s []byte) (sampler.Reading, error) {
 	n, ok := plainNumber(s)
 	if !ok {
-		if missing(s) {
+		if isMissing(s) {
 			return sampler.Reading{}, nil
 		}
 		n, ok = q.localized(string(s))
 	}
-	if !ok || !q.admits(n) {
-		return sampler.Reading{}, fmt.Errorf("%s is not %s", excerpt(s), q.name)
+	if !ok || !q.inRange(n) {
+		return sampler.Reading{}, fmt.Errorf("%s is not %s", quote(s), q.name)
 	}
 	return sampler.Known(n), nil
 }
 
-func (q quantity) admits(n float64) bool { return 0 <= n && n <= q.most }
+func (q quantity) inRange(n float64) bool { return 0 <= n && n <= q.max }
 
 // plainNumber reads what nvidia-smi itself writes, quickly.
 func plainNumber(s []byte) (float64, bool) {
@@ -62,7 +62,7 @@ func plainNumber(s []byte) (float64, bool) {
 		}
 	}
 	switch string(rest) {
-	case "", " %", " MiB", " W":
+	case "", " %", " MiB", " W", "%", "MiB", "W", "C", " MB":
 		return n, width > 0
 	}
 	return 0, false
@@ -105,7 +105,7 @@ func without(s, chars string) string {
 	}, s)
 }
 
-func missing(s []byte) bool {
+func isMissing(s []byte) bool {
 	if len(s) == 0 || s[0] == '[' && s[len(s)-1] == ']' {
 		return true
 	}

@@ -8,19 +8,19 @@ import (
 
 // gpustatSample reads an object of `gpustat --json`.
 func gpustatSample(v *fastjson.Value, c *clock) (*sampler.Snapshot, error) {
-	var f fields
+	var f jsonFields
 	gpus := f.gpus(v, "gpus")
 	s := &sampler.Snapshot{
 		Time:          f.time(v, "query_time", c),
-		Host:          word(v, "hostname"),
-		Driver:        sampler.Text(word(v, "driver_version")),
+		Host:          stringField(v, "hostname"),
+		Driver:        sampler.Text(stringField(v, "driver_version")),
 		GPUs:          make([]sampler.GPU, len(gpus)),
 		ReserveInUsed: true,
 	}
 	for i, v := range gpus {
 		g := &s.GPUs[i]
-		g.Index, g.Name = f.integer(v, "index", gpuIndex, i), word(v, "name")
-		if uuid := v.GetStringBytes("uuid"); !missing(uuid) {
+		g.Index, g.Name = f.integer(v, "index", gpuIndex, i), stringField(v, "name")
+		if uuid := v.GetStringBytes("uuid"); !isMissing(uuid) {
 			g.UUID = string(uuid)
 		}
 		if !v.Exists("memory.total") && !v.Exists("memory.used") && !v.Exists("utilization.gpu") {
@@ -37,10 +37,10 @@ func gpustatSample(v *fastjson.Value, c *clock) (*sampler.Snapshot, error) {
 		g.Encoder = f.reading(v, "utilization.enc", percent)
 		g.Decoder = f.reading(v, "utilization.dec", percent)
 		completeMemory(g, sampler.Reading{})
-		if list, ok := objectList(v, "processes", mostProcesses); ok {
+		if list, ok := objectList(v, "processes", maxProcesses); ok {
 			g.Processes = make([]sampler.Process, len(list))
 			for i, p := range list {
-				g.Processes[i] = process(f.integer(p, "pid", wholeNumber, 0), word(p, "username"), word(p, "command"), f.reading(p, "gpu_memory_usage", mebibytes))
+				g.Processes[i] = newProcess(f.integer(p, "pid", wholeNumber, 0), stringField(p, "username"), stringField(p, "command"), f.reading(p, "gpu_memory_usage", mebibytes))
 			}
 		}
 	}

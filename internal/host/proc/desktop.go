@@ -1,4 +1,4 @@
-package nvml
+package proc
 
 import (
 	"slices"
@@ -24,11 +24,13 @@ var (
 	desktopFamilies = []string{"gnome-", "gsd-", "mutter-", "plasma-", "cosmic-", "sddm-greeter", "xdg-desktop-portal"}
 )
 
-func isServer(name string) bool {
+// IsServer reports whether the program with this name is a display or MPS server.
+func IsServer(name string) bool {
 	return slices.Contains(displayServers, name) || strings.HasPrefix(name, mpsServer)
 }
 
-func isDesktop(name string) bool {
+// IsDesktop reports whether the program with this name is part of a desktop.
+func IsDesktop(name string) bool {
 	return slices.Contains(displayServers, name) || slices.Contains(desktopPrograms, name) ||
 		slices.ContainsFunc(desktopFamilies, func(family string) bool { return strings.HasPrefix(name, family) })
 }
