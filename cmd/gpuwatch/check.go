@@ -10,23 +10,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/cli/service"
+	"github.com/gpuwatch/gpuwatch/internal/cli/setup"
 	"github.com/gpuwatch/gpuwatch/internal/config"
 	"github.com/gpuwatch/gpuwatch/internal/host/guard"
 	"github.com/gpuwatch/gpuwatch/internal/host/paths"
 	"github.com/gpuwatch/gpuwatch/internal/redis/redisconn"
 	"github.com/gpuwatch/gpuwatch/internal/text"
-	"github.com/gpuwatch/gpuwatch/notify"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
-const (
-	// probeTimeout bounds each look at the driver or a Redis.
-	probeTimeout       = 3 * time.Second
-	testMessageTimeout = 30 * time.Second
-)
+const redisTimeout = 3 * time.Second
 
 func newCheckCommand(a *app) *cobra.Command {
 	var send string
@@ -36,7 +31,8 @@ func newCheckCommand(a *app) *cobra.Command {
 		Short: "Validate the config, warn of likely mistakes, send a test message",
 		Long: `Validate the config and warn of likely mistakes: a rule that is never or always
 true, a wrong unit, a field that this machine's cards lack, a launch onto other
-people's work, Redis settings that would lose data.
+people's work, Redis settings that would lose data. It waits for a slow driver,
+and says so if it cannot read the cards.
 
 It says which file it read, and whether the running watcher uses that file and
 has its variables. The exit status is 2 if the config has errors, and 1 if the
@@ -73,13 +69,19 @@ func (a *app) check(ctx context.Context, send string, stdout, stderr io.Writer) 
 	if err != nil {
 		return exitWith(exitUsage, err)
 	}
-	cards := a.cardsIfAny(ctx)
+	cards, noCards := a.cards(ctx) // no error of this command, since a config may be checked anywhere
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
 	warnings := append(cfg.Lint(cards), advice...)
 	for _, warning := range warnings {
 		fmt.Fprintln(stderr, warning)
 	}
 	fmt.Fprintf(stdout, "%s is valid: %s, %s, %s.\n", configName(cfg.Path, "The built-in config"),
 		text.Count(cfg.Written(), "rule"), text.Count(len(cfg.Notifiers), "notifier"), text.Count(len(warnings), "warning"))
+	if noCards != nil {
+		fmt.Fprintln(stdout, "The checks against this machine's GPUs were skipped:", text.Line(noCards.Error()))
+	}
 	running := compareWithWatcher(ctx, cfg, stdout, stderr)
 	if send != "" {
 		err = sendTestMessage(ctx, cfg, send, stdout)
@@ -125,14 +127,11 @@ func compareWithWatcher(ctx context.Context, cfg *config.Config, stdout, stderr 
 
 func configName(path, builtIn string) string { return text.Line(cmp.Or(path, builtIn)) }
 
-// cardsIfAny returns nil without a driver: a config may be checked anywhere.
-func (a *app) cardsIfAny(ctx context.Context) *sampler.Snapshot {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
+// cards waits for the driver as long as status does.
+func (a *app) cards(ctx context.Context) (*sampler.Snapshot, error) {
 	observer := a.observer()
 	defer observer.Driver.Close()
-	s, _ := observer.Snapshot(ctx)
-	return s
+	return observer.Snapshot(ctx)
 }
 
 // redisAdvice returns warnings about each server that the config names. Only a
@@ -144,7 +143,7 @@ func redisAdvice(ctx context.Context, cfg *config.Config) ([]string, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", server.Place, err)
 		}
-		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+		ctx, cancel := context.WithTimeout(ctx, redisTimeout)
 		advice, err := redisconn.Advise(ctx, client)
 		cancel()
 		_ = client.Close() // nothing was written
@@ -163,13 +162,7 @@ func sendTestMessage(ctx context.Context, cfg *config.Config, name string, stdou
 	if err != nil {
 		return exitWith(exitUsage, err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, testMessageTimeout)
-	defer cancel()
-	test := event.Event{
-		Type: event.NotifyTest, ID: event.NewID(), Time: time.Now(), Host: cfg.Host,
-		Message: fmt.Sprintf("test message from gpuwatch: the notifier %q works", name),
-	}
-	if err := notifier.Send(ctx, notify.Compose(test)); err != nil {
+	if err := setup.SendTest(ctx, notifier, name, cfg.Host); err != nil {
 		return exitWith(exitUnmet, fmt.Errorf("sending a test message through %q: %w", name, err))
 	}
 	fmt.Fprintf(stdout, "Sent a test message through %q.\n", name)

@@ -56,7 +56,7 @@ func TestInitThenCheck(t *testing.T) {
 	f := newCheckedFile(t)
 	f.expect(newCheckCommand, "", exitUsage, "does not exist", "gpuwatch init")
 	f.expect(newInitCommand, "", 0, f.path)
-	f.expect(newCheckCommand, "", 0, f.path+" is valid: 1 rule, 0 notifiers, 0 warnings", "No watcher is running")
+	f.expect(newCheckCommand, "", 0, f.path+" is valid: 0 rules, 0 notifiers, 0 warnings", "No watcher is running")
 	f.write("rules:\n- when: memory_ratio < 50\n")
 	f.expect(newInitCommand, "", exitUnmet, "already exists")
 	f.expect(newCheckCommand, "", 0, "config.yaml:2:9: warning:", "has no action")

@@ -30,6 +30,19 @@ func exclusiveFlags(cmd *cobra.Command, names ...string) {
 	})
 }
 
+// A textFlag refuses to be empty, which is what a variable that is not set gives.
+type textFlag string
+
+func (*textFlag) Type() string   { return "TEXT" }
+func (*textFlag) String() string { return "" }
+
+func (f *textFlag) Set(s string) error {
+	if *f = textFlag(s); s == "" {
+		return errors.New("it is empty; give a value, or leave the flag out")
+	}
+	return nil
+}
+
 // A durationFlag takes 90s, 2d or "5 min": flags.Var((*durationFlag)(&d), …).
 type durationFlag time.Duration
 

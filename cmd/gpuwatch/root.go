@@ -18,7 +18,7 @@ func newRootCommand() *cobra.Command {
 		Example: `  gpuwatch demo                         # the whole story, with no GPU
   gpuwatch status                       # who is on which GPU
   gpuwatch submit -- python train.py    # starts when a GPU is free
-  gpuwatch init && gpuwatch start       # mail and Slack, by your own rules`,
+  gpuwatch init                         # mail or Slack when a GPU is free`,
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,

@@ -28,21 +28,29 @@ A system watcher, or one that systemd keeps, is never replaced.`,
 		Example: `  gpuwatch start
   gpuwatch start --config lab.yaml`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			old, err := service.Ask(cmd.Context(), client(), "")
-			if errors.Is(err, api.ErrNoWatcher) {
-				return a.startWatcher(cmd)
-			} else if err != nil {
-				return err
-			}
-			return a.replaceWatcher(cmd, old)
-		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.start(cmd) },
 	}
+}
+
+func (a *app) start(cmd *cobra.Command) error {
+	old, err := service.Ask(cmd.Context(), client(), "")
+	if errors.Is(err, api.ErrNoWatcher) {
+		return a.startWatcher(cmd)
+	} else if err != nil {
+		return err
+	}
+	return a.replaceWatcher(cmd, old)
+}
+
+// hasSystemConfig reports whether this host is meant to have one watcher for all.
+func hasSystemConfig() bool {
+	_, err := os.Stat(config.SystemPath)
+	return err == nil
 }
 
 // startWatcher starts one where none runs.
 func (a *app) startWatcher(cmd *cobra.Command) error {
-	if _, err := os.Stat(config.SystemPath); err == nil {
+	if hasSystemConfig() {
 		return exitWith(exitUnavailable, fmt.Errorf(
 			"no watcher is running; this host has %s, so ask root to start its service, or run your own with `gpuwatch watch`", config.SystemPath))
 	}

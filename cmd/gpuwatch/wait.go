@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/event"
+	"github.com/gpuwatch/gpuwatch/internal/cli/setup"
 	"github.com/gpuwatch/gpuwatch/internal/cli/wait"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/host/guard"
@@ -137,7 +138,7 @@ func (f *waitFlags) teller(a *app, cmd *cobra.Command) (func(event.Event), error
 	}
 	notifier, err := cfg.Notifier(f.notify)
 	return func(e event.Event) {
-		ctx, cancel := context.WithTimeout(cmd.Context(), testMessageTimeout)
+		ctx, cancel := context.WithTimeout(cmd.Context(), setup.SendTimeout)
 		defer cancel()
 		e.ID = event.NewID()
 		if err := notifier.Send(ctx, notify.Compose(e)); err != nil {

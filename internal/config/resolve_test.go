@@ -187,9 +187,12 @@ func TestStarter(t *testing.T) {
 	t.Setenv("GMAIL_APP_PASSWORD", "pw")
 	t.Setenv("SLACK_WEBHOOK_URL", "https://hooks.example.org/1")
 	_, settings, _ := strings.Cut(starter, "\n\n")
-	c = mustLoad(t, strings.NewReplacer("## ", "# ", "# ", "").Replace(settings))
-	if c.Unresolved() != nil || len(c.Notifiers) != 2 || len(c.Rules) != 3 || c.Web.Listen == "" || len(c.Lint(nil)) > 0 {
-		t.Errorf("with everything turned on: %+v, %q", c, c.Lint(nil))
+	for _, off := range []string{"email", "slack"} {
+		parts := slices.DeleteFunc(strings.Split(settings, "\n\n"), func(part string) bool { return strings.Contains(part, "type: "+off) })
+		c = mustLoad(t, strings.NewReplacer("## ", "# ", "# ", "").Replace(strings.Join(parts, "\n\n")))
+		if c.Unresolved() != nil || len(c.Notifiers) != 1 || c.Written() != 2 || c.Web.Listen == "" || len(c.Lint(nil)) > 0 {
+			t.Errorf("with everything but %s turned on: %+v, %q", off, c, c.Lint(nil))
+		}
 	}
 
 	writeFile(t, path, "host: mine", 0o600)

@@ -4,44 +4,39 @@
 # To turn a setting on, remove the "# " before it.
 
 notifiers:
+  ## Turn on one of these two, and try it with `gpuwatch check --send me`.
+  ## To use both, give one another name, and write `notify: [me, NAME]` below.
+  ## ${NAME} is read from the environment. After you export a variable,
+  ## `gpuwatch start` passes it to your watcher.
+
   ## Gmail wants an app password: https://myaccount.google.com/apppasswords
-  ## ${NAME} is read from the environment; password_file: FILE works as well.
-  # mail:
+  ## password_file: FILE works as well.
+  # me:
   #   type: email
   #   host: smtp.gmail.com
-  #   port: 587
   #   username: you@gmail.com
   #   password: "${GMAIL_APP_PASSWORD}"
-  #   from: you@gmail.com
   #   to: [you@gmail.com]
 
   ## Slack wants an incoming webhook: https://api.slack.com/messaging/webhooks
-  # slack:
+  # me:
   #   type: slack
   #   webhook_url: "${SLACK_WEBHOOK_URL}"
 
-  ## Try one with `gpuwatch check --send mail`. After you export a variable,
-  ## `gpuwatch start` passes it to your watcher.
-
 rules:
-  ## Tell me when a GPU has been half empty and quiet for two minutes.
+  ## Tell me when a GPU has been free for two minutes.
   # - name: gpu-free
-  #   when: memory_ratio < 0.5 and util < 10 and not leased
+  #   when: idle
   #   for: 2m
   #   cooldown: 30m
   #   do:
-  #     - notify: [mail, slack]
+  #     - notify: me
 
   ## Tell me when a job fails or a card drops out.
   # - name: failures
   #   on: [job.failed, gpu.lost]
   #   do:
-  #     - notify: mail
-
-  ## Start queued jobs on idle GPUs, a minute after anyone else last used them.
-  - name: start-jobs
-    when: idle and since_outsider > 1m
-    do: [launch]
+  #     - notify: me
 
 ## A dashboard, and /metrics for Prometheus.
 # web:

@@ -35,14 +35,17 @@ func TestASlowDriverStillFiresRulesAndStartsJobs(t *testing.T) {
 	}
 }
 
-func TestStatusWaitsForADriverThatIsSlowToOpen(t *testing.T) {
+func TestStatusAndCheckWaitForADriverThatIsSlowToOpen(t *testing.T) {
 	t.Parallel()
 	watched := lab.New(t, 1)
 	watched.Driver.Slow(0, 21*time.Second)
 	watched.Watch()
 	alone := watched.Neighbour()
 	status := alone.Start(alone.Command("status"))
+	alone.Configure("rules: [{when: memory_free > 500GiB}]")
+	check := alone.Start(alone.Command("check"))
 	wantWords(t, watched.Run("status"), "H100")
+	wantWords(t, check.Wait().Stderr, "never true here: the largest card has")
 	wantWords(t, status.Wait().Stdout, "H100", "the NVIDIA driver is slow", "nvidia-smi -pm 1")
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/testkit"
+	"github.com/gpuwatch/gpuwatch/internal/testkit/driver"
 	"github.com/gpuwatch/gpuwatch/internal/testkit/lab"
 	"github.com/gpuwatch/gpuwatch/internal/testkit/slackserver"
 )
@@ -203,4 +204,14 @@ func TestStatusWatchShowsAnOlderConfig(t *testing.T) {
 	status := h.Start(h.Command("status", "--watch"))
 	h.Configure("hots: gpu07")
 	testkit.Eventually(t, "the screen tells of it", func() bool { return strings.Contains(status.Output().Stdout, "older config") })
+}
+
+func TestCheckSaysWhenItCannotReadTheCards(t *testing.T) {
+	t.Parallel()
+	h := lab.New(t, 1)
+	if out := h.Run("check"); strings.Contains(out, "skipped") {
+		t.Errorf("with a sound driver:\n%s", out)
+	}
+	h.Driver.FailInit(driver.Unknown)
+	wantWords(t, h.Run("check"), "is valid", "GPUs were skipped", "driver")
 }
