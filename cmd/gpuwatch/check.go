@@ -99,7 +99,7 @@ func checkLocks(running service.Running, cards *sampler.Snapshot) error {
 
 // compareWithWatcher says whether the running watcher does what cfg says, and returns it.
 func compareWithWatcher(ctx context.Context, cfg *config.Config, stdout, stderr io.Writer) service.Running {
-	running, err := service.Ask(ctx, client(), cfg.Path)
+	running, err := service.Ask(ctx, client(), cfg.Path, cfg.SecretFiles()...)
 	problems, state := running.Problems(), running.ConfigState
 	if len(problems) == 0 && running.Config == cfg.Path {
 		problems = running.OtherValues(cfg.Variables())

@@ -37,6 +37,7 @@ type Config struct {
 	findings     findings
 	redisServers []RedisServer
 	variables    map[string]bool
+	secretFiles  []string
 }
 
 // Sampler says how the GPUs are read.

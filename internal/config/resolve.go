@@ -111,6 +111,7 @@ func (d *decoder) readSecret(s section, out reflect.Value, f field) {
 	if d.decode(e.value, reflect.ValueOf(&path).Elem(), field{reflect.StructField{Tag: `path:"true"`}}); d.problems() > before {
 		return
 	}
+	d.config.secretFiles = append(d.config.secretFiles, path)
 	// The errors leave out the path: people put the secret itself there.
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		d.leave(e.value, e.place(), "%s must name a regular file", e.name())
@@ -131,6 +132,10 @@ func (d *decoder) readSecret(s section, out reflect.Value, f field) {
 		out.SetString(secret)
 	}
 }
+
+// SecretFiles lists the files that secrets are read from, also those that are
+// missing. They are not to be shown, since a name may be the secret itself.
+func (c *Config) SecretFiles() []string { return slices.Clone(c.secretFiles) }
 
 func withoutPath(err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {

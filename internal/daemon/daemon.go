@@ -30,7 +30,7 @@ type Options struct {
 // Run returns when ctx ends or the watcher is told to stop.
 func Run(ctx context.Context, o Options) error {
 	o.Serve = api.ServeForwarded
-	loaded := versionOf(o.Config.Path) // now, for a save while the state is read must be noticed
+	loaded := versionsOf(o.Config.Path, o.Config.SecretFiles()) // now, for a save while the state is read must be noticed
 	w, err := watcher.Open(o.Options)
 	if err != nil {
 		return err
@@ -61,7 +61,7 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	if !o.FixedConfig {
-		tasks.Go(func() { reloadOnChange(ctx, w, o.Config.Path, loaded) })
+		tasks.Go(func() { reloadOnChange(ctx, w, o.Config, loaded) })
 	}
 	tasks.Go(func() { index(ctx, paths.History(o.StateDir)) })
 	o.Ready(dashboard)

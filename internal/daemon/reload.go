@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -36,12 +37,22 @@ func versionOf(path string) version {
 	return version{stat.Ino, stat.Size, stat.Ctim}
 }
 
-// reloadOnChange reads the config again when it is saved, and on SIGHUP. With no
-// path it waits for a file to appear where one is looked for.
-func reloadOnChange(ctx context.Context, w *watcher.Watcher, path string, loaded version) {
+// versionsOf returns those of a config file and of its secret files.
+func versionsOf(path string, secretFiles []string) []version {
+	versions := []version{versionOf(path)}
+	for _, file := range secretFiles {
+		versions = append(versions, versionOf(file))
+	}
+	return versions
+}
+
+// reloadOnChange reads the config again when it or a secret file is saved, and on
+// SIGHUP. With no path it waits for a file to appear where one is looked for.
+func reloadOnChange(ctx context.Context, w *watcher.Watcher, first *config.Config, loaded []version) {
 	hangUp := make(chan os.Signal, 1)
 	signal.Notify(hangUp, syscall.SIGHUP)
 	defer signal.Stop(hangUp)
+	path, secretFiles := first.Path, first.SecretFiles()
 	seen, wait := loaded, lookEvery
 	for {
 		asked := false
@@ -55,13 +66,18 @@ func reloadOnChange(ctx context.Context, w *watcher.Watcher, path string, loaded
 		if path == "" {
 			path, _ = config.Find("") // it has not failed at start
 		}
-		now := versionOf(path)
+		now := versionsOf(path, secretFiles)
 		wait = lookEvery
-		if !asked && now != seen {
+		if !asked && !slices.Equal(now, seen) {
 			seen, wait = now, saveTakes
-		} else if asked || now != loaded {
+		} else if asked || !slices.Equal(now, loaded) {
+			cfg, err := Load(path)
+			if cfg != nil && !slices.Equal(cfg.SecretFiles(), secretFiles) {
+				secretFiles = cfg.SecretFiles()
+				now = append(now[:1], versionsOf(path, secretFiles)[1:]...)
+			}
 			seen, loaded = now, now
-			w.Reload(Load(path))
+			w.Reload(cfg, err)
 		}
 	}
 }

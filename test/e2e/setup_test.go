@@ -215,3 +215,21 @@ func TestCheckSaysWhenItCannotReadTheCards(t *testing.T) {
 	h.Driver.FailInit(driver.Unknown)
 	wantWords(t, h.Run("check"), "is valid", "GPUs were skipped", "driver")
 }
+
+func TestAWatcherFollowsItsSecretFiles(t *testing.T) {
+	t.Parallel()
+	h, first, second := lab.New(t, 1), slackserver.Start(t), slackserver.Start(t)
+	h.Watch()
+	h.Configure("notifiers: {lab: {type: slack, webhook_url_file: hook}}")
+	h.Refused(0, "webhook_url_file cannot be read", "submit", "--gpus", "0", "--name", "early", "--notify", "lab", "--", "true")
+	h.Write("hook", first.WebhookURL)
+	wantWarnings(h)
+	wantWords(t, first.Wait(1)[0].Text, "early")
+
+	h.Write("hook", second.WebhookURL)
+	wantWords(t, h.Run("check"), "The running watcher uses this config")
+	h.Submit("--gpus", "0", "--name", "plot", "--notify", "lab", "--", "true")
+	testkit.Eventually(t, "the second webhook hears of the job", func() bool {
+		return slices.ContainsFunc(second.Messages(), func(m slackserver.Message) bool { return strings.Contains(m.Text, "plot") })
+	})
+}

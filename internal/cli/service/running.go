@@ -39,8 +39,9 @@ type Running struct {
 }
 
 // Ask describes the running watcher. A watcher takes a moment to notice a save,
-// so Ask waits for it to read its config, or the file at path if it has none.
-func Ask(ctx context.Context, client api.Client, path string) (Running, error) {
+// so Ask waits for it to read its config, or the file at path if it has none,
+// and any secret files that the caller knows of.
+func Ask(ctx context.Context, client api.Client, path string, secretFiles ...string) (Running, error) {
 	const noticeTakes, pause = 3 * time.Second, 50 * time.Millisecond
 	for {
 		info, err := api.Info.Call(ctx, client, watcher.None{})
@@ -51,6 +52,11 @@ func Ask(ctx context.Context, client api.Client, path string) (Running, error) {
 			path = info.Config
 		}
 		saved, read := savedAt(path), info.ConfigState.Read
+		for _, file := range secretFiles {
+			if at := savedAt(file); at.After(saved) {
+				saved = at
+			}
+		}
 		if read.IsZero() || read.After(saved) || time.Since(saved).Abs() > noticeTakes {
 			return describe(info), nil
 		}

@@ -104,7 +104,7 @@ func (s *Setup) Run(ctx context.Context, configFlag string) (Result, error) {
 		}
 		n := d.notifier()
 		if notifiers = append(notifiers, n); !sent && n.Missing == "" {
-			failures = append(failures, fmt.Errorf("notifier %q does not work yet; correct it in %s, then run `%s`",
+			failures = append(failures, fmt.Errorf("notifier %q does not work yet; correct it in %s or in the secret's file beside it, then run `%s`",
 				n.Name, path, Command(configFlag, "check", "--send", n.Name)))
 		}
 	}
