@@ -6,9 +6,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/watcher"
@@ -22,55 +19,48 @@ const (
 	mib     = 1 << 20
 )
 
-func metricsHandler(w *watcher.Watcher) http.Handler {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{w})
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
-}
-
-// A collector asks the watcher anew at each scrape, so no series outlives its cause.
-type collector struct{ watcher *watcher.Watcher }
-
-// Describe names nothing in advance, which the registry allows.
-func (collector) Describe(chan<- *prometheus.Desc) {}
-
-func (c collector) Collect(out chan<- prometheus.Metric) {
-	ctx, cancel := context.WithTimeout(context.Background(), watcherTimeout)
-	defer cancel()
-	o, err := c.watcher.Overview(ctx)
-	if err != nil {
-		out <- prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(err), err)
-		return
-	}
-	m := metrics{out: out}
-	m.health(o)
-	m.work(o)
-	if o.Fresh {
-		m.host(o.Snapshot)
-		m.users(o.Snapshot)
+// metricsHandler asks the watcher anew at each scrape, so no series outlives its cause.
+func metricsHandler(w *watcher.Watcher) http.HandlerFunc {
+	return func(out http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), watcherTimeout)
+		defer cancel()
+		o, err := w.Overview(ctx)
+		if err != nil {
+			http.Error(out, "the watcher does not answer", http.StatusInternalServerError)
+			return
+		}
+		m := metrics{list: new([]metric)}
+		m.health(o)
+		m.work(o)
+		if o.Fresh {
+			m.host(o.Snapshot)
+			m.users(o.Snapshot)
+		}
+		out.Header().Set("Content-Type", metricsType)
+		_, _ = out.Write(formatMetrics(*m.list)) // the scraper may have left
 	}
 }
 
-// metrics writes series that have the same labels.
+// metrics adds series that have the same labels to a list.
 type metrics struct {
-	out           chan<- prometheus.Metric
-	names, values []string
+	list   *[]metric
+	labels []label
 }
 
-func (m metrics) with(label, value string) metrics {
-	return metrics{m.out, append(slices.Clip(m.names), label), append(slices.Clip(m.values), text.Line(value))}
+func (m metrics) with(name, value string) metrics {
+	m.labels = append(slices.Clip(m.labels), label{name, text.Line(value)})
+	slices.SortFunc(m.labels, label.compare)
+	return m
 }
 
-func (m metrics) write(kind prometheus.ValueType, name, help string, value float64) {
-	m.out <- prometheus.MustNewConstMetric(prometheus.NewDesc("gpuwatch_"+name, help, m.names, nil), kind, value, m.values...)
+func (m metrics) add(kind, name, help string, value float64) {
+	*m.list = append(*m.list, metric{"gpuwatch_" + name, kind, help, m.labels, value})
 }
 
-func (m metrics) gauge(name, help string, value float64) {
-	m.write(prometheus.GaugeValue, name, help, value)
-}
+func (m metrics) gauge(name, help string, value float64) { m.add("gauge", name, help, value) }
 
 func (m metrics) counter(name, help string, value int64) {
-	m.write(prometheus.CounterValue, name, help, float64(value))
+	m.add("counter", name, help, float64(value))
 }
 
 func (m metrics) flag(name, help string, set bool) {
@@ -81,7 +71,7 @@ func (m metrics) flag(name, help string, set bool) {
 	}
 }
 
-// reading writes nothing for one that is unknown.
+// reading adds nothing for one that is unknown.
 func (m metrics) reading(name, help string, r sampler.Reading, unit float64) {
 	if value, ok := r.Get(); ok {
 		m.gauge(name, help, value/(1/unit)) // 57*0.01 is not 0.57, but 57/100 is
