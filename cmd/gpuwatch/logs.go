@@ -50,8 +50,12 @@ func printLog(cmd *cobra.Command, c api.Client, id int64, follow bool) error {
 		job := strings.TrimPrefix(fmt.Sprintf("%s:%d", c.Host, chunk.Next.Job), ":")
 		note(cmd, "job %s has not started; `gpuwatch why %s` says why", job, job)
 	}
+	file := logFile{client: c}
 	for err == nil {
 		if _, err := cmd.OutOrStdout().Write(chunk.Data); err != nil {
+			return err
+		}
+		if chunk.Next.Offset, err = file.copyRest(ctx, cmd.OutOrStdout(), chunk); err != nil {
 			return err
 		}
 		switch idle := len(chunk.Data) == 0; {

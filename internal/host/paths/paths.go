@@ -47,6 +47,9 @@ func home() string {
 // History returns the history folder of a state folder.
 func History(state string) string { return filepath.Join(state, "history") }
 
+// Jobs returns the folder that holds each job's own, given a state folder.
+func Jobs(state string) string { return filepath.Join(state, "jobs") }
+
 // Socket returns where a watcher run by this user listens. It does not depend
 // on the config, which a client may be unable to read.
 func Socket() string {
