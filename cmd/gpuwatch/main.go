@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 	"github.com/gpuwatch/gpuwatch/internal/host/reader"
@@ -39,7 +40,9 @@ func run() error {
 	if len(os.Args) == 2 {
 		switch os.Args[1] {
 		case readerRole:
-			return reader.Serve(os.Stdin, os.Stdout, nvml.New())
+			driver := nvml.New()
+			driver.Reuse = 5 * time.Second
+			return reader.Serve(os.Stdin, os.Stdout, driver)
 		case supervisorRole:
 			return runner.Supervise(supervisorCommand)
 		case peerRole:

@@ -1,6 +1,8 @@
 package nvml
 
 import (
+	"time"
+
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
 	"github.com/gpuwatch/gpuwatch/sampler"
@@ -63,22 +65,42 @@ func mebibytes(bytes uint64) sampler.Reading {
 // measure reads what changes on a card. It fails only if the card cannot be read at all.
 func (s *session) measure(c *card, index int, gpu *sampler.GPU) nvml.Return {
 	v, device := &visit{}, c.device
-	s.readModes(v, c)
+	rates, utilRet := ask(v, s.can.util, device.GetUtilizationRates)
+	gpu.Util = percent.of(rates.Gpu, utilRet)
+	detailsDue := time.Since(c.details.read) >= s.reuse
+	if detailsDue || c.mig || utilRet != nvml.SUCCESS { // a card that is split has no utilization
+		s.readMIG(v, c)
+	}
+	s.readMode(v, c)
 	memoryRet := s.readMemory(v, c, gpu)
 	listRet := s.readProcesses(v, device, index, gpu)
 	if memoryRet == nvml.ERROR_UNKNOWN && listRet == nvml.ERROR_UNKNOWN {
 		return nvml.ERROR_UNKNOWN // how some drivers say that the card is lost
 	}
-	rates, ret := ask(v, s.can.util, device.GetUtilizationRates)
-	gpu.Util = percent.of(rates.Gpu, ret)
 	gpu.Temp = celsius.of(ask(v, s.can.temp, func() (uint32, nvml.Return) { return device.GetTemperature(nvml.TEMPERATURE_GPU) }))
 	gpu.Power = milliwatts.of(ask(v, s.can.power, device.GetPowerUsage))
-	gpu.PowerLimit = milliwatts.of(ask(v, s.can.powerLimit, device.GetEnforcedPowerLimit))
-	gpu.Fan = fanPercent.of(ask(v, s.can.fan, device.GetFanSpeed))
-	gpu.Encoder = percent.of(ask(v, s.can.encoder, first(device.GetEncoderUtilization)))
-	gpu.Decoder = percent.of(ask(v, s.can.decoder, first(device.GetDecoderUtilization)))
 	gpu.Throttled = throttled(ask(v, s.can.throttle, device.GetCurrentClocksThrottleReasons))
+	if detailsDue {
+		c.details = s.readDetails(v, device)
+	}
+	gpu.PowerLimit, gpu.Fan, gpu.Encoder, gpu.Decoder = c.details.powerLimit, c.details.fan, c.details.encoder, c.details.decoder
 	return v.failure
+}
+
+// details are the readings that do not say whether a card is free or sound.
+type details struct {
+	read                              time.Time
+	powerLimit, fan, encoder, decoder sampler.Reading
+}
+
+func (s *session) readDetails(v *visit, device nvml.Device) details {
+	return details{
+		read:       time.Now(),
+		powerLimit: milliwatts.of(ask(v, s.can.powerLimit, device.GetEnforcedPowerLimit)),
+		fan:        fanPercent.of(ask(v, s.can.fan, device.GetFanSpeed)),
+		encoder:    percent.of(ask(v, s.can.encoder, first(device.GetEncoderUtilization))),
+		decoder:    percent.of(ask(v, s.can.decoder, first(device.GetDecoderUtilization))),
+	}
 }
 
 // first drops the second of a call's two results.
@@ -89,11 +111,15 @@ func first[T any](call func() (T, T, nvml.Return)) func() (T, nvml.Return) {
 	}
 }
 
-// readModes keeps the last answer where a call fails, so that a failure frees no card.
-func (s *session) readModes(v *visit, c *card) {
+// readMIG keeps the last answer if the call fails, so that a failure frees no card.
+func (s *session) readMIG(v *visit, c *card) {
 	if mig, ret := ask(v, s.can.mig, first(c.device.GetMigMode)); ret == nvml.SUCCESS {
 		c.mig = mig == nvml.DEVICE_MIG_ENABLE
 	}
+}
+
+// readMode keeps the last answer too.
+func (s *session) readMode(v *visit, c *card) {
 	switch mode, ret := ask(v, s.can.mode, c.device.GetComputeMode); {
 	case ret != nvml.SUCCESS:
 	case mode == nvml.COMPUTEMODE_DEFAULT:

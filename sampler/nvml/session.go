@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
@@ -18,6 +19,7 @@ type session struct {
 	cards   []*card
 	events  nvml.EventSet // nil if the driver has none
 	owners  owners
+	reuse   time.Duration // see Source.Reuse
 }
 
 // A card is what is remembered of a GPU between samples.
@@ -30,15 +32,16 @@ type card struct {
 	reserve           sampler.Reading // the MiB that the driver keeps, if it has ever told
 	xidFault          string
 	health            health
+	details           details
 }
 
 // open starts a session. A card that the driver cannot name keeps the name that it has in known.
-func open(known []*card) (*session, error) {
+func open(known []*card, reuse time.Duration) (*session, error) {
 	can, err := initialize()
 	if err != nil {
 		return nil, err
 	}
-	s := &session{can: can, owners: newOwners()}
+	s := &session{can: can, owners: newOwners(), reuse: reuse}
 	count, ret := nvml.DeviceGetCount()
 	if ret != nvml.SUCCESS {
 		err := explain(ret)
@@ -90,7 +93,7 @@ func (s *session) read(snapshot *sampler.Snapshot) error {
 			return explain(ret)
 		}
 		if ret != nvml.SUCCESS {
-			*gpu = sampler.GPU{Error: cardError(ret)}
+			*gpu, c.details = sampler.GPU{Error: cardError(ret)}, details{}
 		}
 	}
 	if attached {

@@ -22,6 +22,11 @@ const closeTimeout = 2 * time.Second
 
 // A Source is a [sampler.Source] that calls the driver in this process.
 type Source struct {
+	// Reuse is how long a reading of the power limit, the fan, the encoder or
+	// the decoder is repeated, to spare the driver. With zero, every sample
+	// reads them. Set it before the first Sample.
+	Reuse time.Duration
+
 	// turn is held for as long as a call into the driver lasts, which may be
 	// long after its caller gave up. It guards the fields below.
 	turn    chan struct{}
@@ -96,7 +101,7 @@ func (s *Source) read() (*sampler.Snapshot, error) {
 	snapshot.CPU, snapshot.RAM = s.load.Read()
 	if s.session == nil {
 		defer lowerFileLimit()() // through the first reading too, which opens the cards
-		opened, err := open(s.known)
+		opened, err := open(s.known, s.Reuse)
 		if err != nil {
 			return nil, err
 		}

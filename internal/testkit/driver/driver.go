@@ -106,6 +106,15 @@ func (d *Driver) Shutdowns() []int { return d.noted("shutdown") }
 // Hangs returns the PID behind each call that has hung.
 func (d *Driver) Hangs() []int { return d.noted("hang") }
 
+// Calls counts the calls into the library while f runs.
+func (d *Driver) Calls(f func()) int {
+	before := len(d.noted("call"))
+	d.tell("count 1")
+	defer d.tell("count 0")
+	f()
+	return len(d.noted("call")) - before
+}
+
 // FileLimits returns the soft limit on open files that each nvmlInit has seen.
 func (d *Driver) FileLimits() []int { return d.noted("files") }
 

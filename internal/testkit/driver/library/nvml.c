@@ -22,6 +22,7 @@ static int enter(void) {
   pthread_mutex_lock(&mutex);
   if (!users) return UNINITIALIZED;
   catch_up();
+  if (state.count) note("call", getpid());
   if (state.hang) note("hang", getpid());
   for (; state.hang; catch_up()) usleep(2000);
   delay(state.call_delay);

@@ -13,6 +13,7 @@
 //   xid GPU NUMBER
 //   init CODE                            what nvmlInit returns
 //   hang 0|1
+//   count 0|1                            whether each call leaves a note
 //   slow CALL INIT                       the microseconds that each call takes, and nvmlInit
 #include <errno.h>
 #include <fcntl.h>
@@ -57,7 +58,7 @@ typedef struct {
 } card;
 
 static struct {
-  int journal, gpus, init, hang, xids, call_delay, init_delay;
+  int journal, gpus, init, hang, count, xids, call_delay, init_delay;
   off_t offset;
   const volatile char *mapped; // the start of the journal
   card cards[MAX_GPUS];
@@ -158,6 +159,7 @@ static void obey(const char *line) {
   } else if (sscanf(line, "end %d", &a) == 1) end(a);
   else if (sscanf(line, "gpus %d", &a) == 1) install(a);
   else if (sscanf(line, "init %d", &state.init) != 1 && sscanf(line, "hang %d", &state.hang) != 1 &&
+           sscanf(line, "count %d", &state.count) != 1 &&
            sscanf(line, "slow %d %d", &state.call_delay, &state.init_delay) != 2)
     fprintf(stderr, "stand-in driver: cannot read %s\n", line);
 }
@@ -187,7 +189,7 @@ static void open_journal(void) {
   const char *path = getenv("STANDIN_DRIVER");
   state.journal = open(path ? path : "", O_RDONLY | O_CLOEXEC);
   state.mapped = mmap(NULL, MAPPED, PROT_READ, MAP_SHARED, state.journal, 0);
-  state.gpus = state.init = state.hang = state.xids = state.call_delay = state.init_delay = state.offset = 0;
+  state.gpus = state.init = state.hang = state.count = state.xids = state.call_delay = state.init_delay = state.offset = 0;
 }
 
 static void close_journal(void) {
