@@ -130,10 +130,12 @@ func (t token) nesting() int {
 	return 0
 }
 
+var oneLine = strings.NewReplacer("\r", "", "\n", " ", "\t", " ")
+
 // text returns a node as it was typed, made safe to show.
 func (t *tree) text(n ast.Node) string {
 	from, to := t.span(n)
-	return text.Line(strings.NewReplacer("\r", "", "\n", " ", "\t", " ").Replace(t.source[from:to]))
+	return text.Line(oneLine.Replace(t.source[from:to]))
 }
 
 // errorIn returns an error at the start of a node.

@@ -39,7 +39,7 @@ func scan(source string) ([]token, error) {
 	if len(source) > maxSource {
 		return nil, errorAt(maxSource, "the condition is over the limit of %d bytes; split it into several rules", maxSource)
 	}
-	s := scanner{source: source}
+	s := scanner{source: source, tokens: make([]token, 0, len(source)/2)}
 	for s.at = skip(source, 0, spaces); s.at < len(source); s.at = skip(source, s.at, spaces) {
 		t, err := s.next()
 		if err != nil {
@@ -63,7 +63,7 @@ func scan(source string) ([]token, error) {
 
 // skip returns the first offset from at whose character is not in set.
 func skip(source string, at int, set string) int {
-	return len(source) - len(strings.TrimLeft(source[at:], set))
+	return len(source) - len(strings.TrimLeftFunc(source[at:], func(r rune) bool { return strings.ContainsRune(set, r) }))
 }
 
 func (s *scanner) emit(t token) error {

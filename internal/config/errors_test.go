@@ -215,8 +215,29 @@ func FuzzParse(f *testing.F) {
 	})
 }
 
+// fullFile repeats an item, numbered, until the file is as large as it may be.
+func fullFile(head, item string) string {
+	var b strings.Builder
+	b.WriteString(head)
+	for n := 0; b.Len()+2*len(item) < maxFileSize; n++ {
+		b.WriteString(strings.ReplaceAll(item, "@N", fmt.Sprint(n)))
+	}
+	return b.String()
+}
+
 func BenchmarkParse(b *testing.B) {
-	for name, content := range map[string]string{"built-in": "", "typical": everything, "5000 rules": manyRules(5000)} {
+	for name, content := range map[string]string{
+		"built-in": "", "typical": everything, "5000 rules": manyRules(5000),
+		"1 MiB of rules": fullFile("notifiers: {note: {type: command, command: cat}}\nrules:\n", `
+  - name: rule-@N
+    when: memory_free > 20GiB and avg_over(util, 5m) < 10 and temp < @N and not leased  # a remark
+    for: 2m
+    do:
+      - notify: {via: note, subject: "GPUs {{.GPUs}} are free", message: "{{.Text}}"}
+`),
+		"1 MiB of tests": fullFile("rules:\n", "- when: "+strings.Repeat("util<9 or ", 400)+"temp>@N\n"),
+		"1 MiB of users": fullFile("users:\n", "  u@N: {email: u@N@example.org}\n"),
+	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				if _, err := Parse("c.yaml", []byte(content)); err != nil {

@@ -10,7 +10,7 @@ import (
 // compile checks an expression, and reports a mistake at its own column.
 func (d *decoder) compile(v value, source string, subject rules.Subject) *rules.Expr {
 	expr, err := rules.Compile(source, subject)
-	if comment, at := d.source.comment(v.node); comment != "" && cutShort(source, comment, subject) {
+	if comment, at := d.source.comment(v.node); comment != "" && (err != nil && leftOpen(source) || readsOn(source, comment, subject)) {
 		d.failf(at, "an unquoted # starts a comment, which cuts the expression short; put all of it in quotes, or the comment on a line of its own")
 	} else if err != nil {
 		at = v.place()
@@ -22,13 +22,14 @@ func (d *decoder) compile(v value, source string, subject rules.Subject) *rules.
 	return expr
 }
 
-// cutShort tells a remark from a comment that seems to be the rest of the
-// expression: it begins inside a string or a bracket, or it reads on.
-func cutShort(source, comment string, subject rules.Subject) bool {
+// leftOpen reports an expression that ends inside a string or a bracket.
+func leftOpen(source string) bool {
 	count := func(s string) int { return strings.Count(source, s) }
-	if _, err := rules.Compile(source, subject); err != nil && (count(`"`)%2 == 1 || count(`'`)%2 == 1 || count("(") > count(")")) {
-		return true
-	}
+	return count(`"`)%2 == 1 || count(`'`)%2 == 1 || count("(") > count(")")
+}
+
+// readsOn tells a remark from a comment that seems to be the rest of the expression.
+func readsOn(source, comment string, subject rules.Subject) bool {
 	rest := strings.TrimSpace(strings.TrimLeft(comment, "#"))
 	_, err := rules.Compile(source+" "+rest, subject)
 	return err == nil && strings.Contains(rest, " ")

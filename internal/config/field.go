@@ -3,6 +3,7 @@ package config
 import (
 	"reflect"
 	"strings"
+	"sync"
 )
 
 // fileSuffix makes the key that reads a secret from a file.
@@ -31,14 +32,22 @@ func (f field) isCommand() bool {
 	return f.key() == "command" && f.Type == reflect.TypeFor[[]string]()
 }
 
-// fieldsOf lists the keys of a struct, and of the structs embedded in it.
+// knownFields holds the result of fieldsOf by type.
+var knownFields sync.Map
+
+// fieldsOf lists the keys of a struct, and of the structs embedded in it. The
+// list is shared, and must not be changed.
 func fieldsOf(t reflect.Type) []field {
+	if fields, ok := knownFields.Load(t); ok {
+		return fields.([]field)
+	}
 	var fields []field
 	for _, sf := range reflect.VisibleFields(t) {
 		if f := (field{sf}); f.key() != "" {
 			fields = append(fields, f)
 		}
 	}
+	knownFields.Store(t, fields)
 	return fields
 }
 

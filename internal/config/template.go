@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
+	"sync"
 	"text/template"
 	"text/template/parse"
 	"time"
@@ -31,7 +32,7 @@ func (d *decoder) template(s section, key, source string) *template.Template {
 		for _, part := range t.Templates() {
 			meter(part.Root)
 		}
-		_, err = render(t, newView(notify.Compose(trialEvent())), "")
+		_, err = render(t, trialView(), "")
 	}
 	if err != nil {
 		e, _ := s.get(key)
@@ -138,8 +139,8 @@ func viewFields(typeName string) []string {
 	return names
 }
 
-// trialEvent has every field set, so that a template's branches are taken.
-func trialEvent() event.Event {
+// trialView has every field set, so that a template's branches are taken.
+var trialView = sync.OnceValue(func() view {
 	now := time.Now()
 	e := event.Event{
 		Type: event.RuleFired, ID: "0123456789abcdef", Time: now, Host: "gpu01", Message: "trial",
@@ -150,5 +151,5 @@ func trialEvent() event.Event {
 		e.Cards = append(e.Cards, event.Card{Index: i, UUID: "GPU-0", Name: "GPU", Util: new(1.0), MemoryFree: new(1.0), MemoryTotal: new(2.0), Temp: new(1.0)})
 		e.Processes = append(e.Processes, event.Process{PID: 1, User: "alice", Command: "python", GPU: i, Memory: new(1.0)})
 	}
-	return e
-}
+	return newView(notify.Compose(e))
+})

@@ -28,7 +28,10 @@ func Line(s string) string {
 }
 
 func isUnsafe(r rune) bool {
-	return unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control)
+	if r <= unicode.MaxLatin1 {
+		return unicode.IsControl(r)
+	}
+	return unicode.In(r, unicode.Zl, unicode.Zp, unicode.Bidi_Control)
 }
 
 // Indices writes GPU indices as CUDA takes them: 1,3.
