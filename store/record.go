@@ -22,9 +22,8 @@ const (
 	trailerSize  = 8 + checksumSize
 )
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
 func checksum(at address, data []byte) uint32 {
+	castagnoli := crc32.MakeTable(crc32.Castagnoli) // only the first call makes it
 	return crc32.Update(crc32.Checksum([]byte(at.table+"\x00"+at.key+"\x00"), castagnoli), castagnoli, data)
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/valyala/fastjson"
@@ -24,12 +25,12 @@ type decoder struct {
 // A setter decodes v into a value of the type that it was made for.
 type setter func(d *decoder, to reflect.Value, v *fastjson.Value)
 
-var setSnapshot = setterFor(reflect.TypeFor[sampler.Snapshot]())
+var setSnapshot = sync.OnceValue(func() setter { return setterFor(reflect.TypeFor[sampler.Snapshot]()) })
 
 func decodeSample(v *fastjson.Value) (*sampler.Snapshot, error) {
 	var d decoder
 	s := new(sampler.Snapshot)
-	setSnapshot(&d, reflect.ValueOf(s).Elem(), v)
+	setSnapshot()(&d, reflect.ValueOf(s).Elem(), v)
 	return s, d.err
 }
 

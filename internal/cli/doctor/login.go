@@ -78,10 +78,10 @@ func (l login) removeIPCRow() Row {
 	return Row{name, Warn, harm, "loginctl enable-linger; or for all users, " + forAll}
 }
 
-var (
+const (
 	// systemdCgroup finds the line of cgroup v2, or of v1's systemd.
-	systemdCgroup = regexp.MustCompile(`(?m)^\d+:(?:name=systemd)?:(/.+)$`)
-	sessionScope  = regexp.MustCompile(`/session-[^/]+\.scope`)
+	systemdCgroup = `(?m)^\d+:(?:name=systemd)?:(/.+)$`
+	sessionScope  = `/session-[^/]+\.scope`
 )
 
 func (l login) cgroupRow() Row {
@@ -90,11 +90,11 @@ func (l login) cgroupRow() Row {
 		return ok(name, "there is no watcher to look at")
 	}
 	data, _ := fs.ReadFile(l.files, fmt.Sprintf("proc/%d/cgroup", l.watcher))
-	found := systemdCgroup.FindStringSubmatch(string(data))
+	found := regexp.MustCompile(systemdCgroup).FindStringSubmatch(string(data))
 	switch {
 	case found == nil:
 		return ok(name, "the watcher is in none that can be seen from here")
-	case !sessionScope.MatchString(found[1]):
+	case !regexp.MustCompile(sessionScope).MatchString(found[1]):
 		return ok(name, "the watcher is in %s", found[1])
 	}
 	row := Row{name, Warn, "the watcher is in the login session " + found[1], "run it as a service: gpuwatch service install --user"}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/host/guard"
+	"github.com/gpuwatch/gpuwatch/internal/host/paths"
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 	"github.com/gpuwatch/gpuwatch/internal/host/runner"
 )
@@ -39,7 +40,7 @@ type running struct {
 }
 
 func readFolders(o Options) (map[int64]*folder, error) {
-	dir, err := filepath.EvalSymlinks(filepath.Join(o.StateDir, "jobs"))
+	dir, err := filepath.EvalSymlinks(paths.Jobs(o.StateDir))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -74,10 +75,10 @@ func readFolders(o Options) (map[int64]*folder, error) {
 }
 
 // A token becomes a lease's id, and so a part of file names.
-var plainToken = regexp.MustCompile(`^[A-Za-z0-9-]{1,64}$`)
+const plainToken = `^[A-Za-z0-9-]{1,64}$`
 
 func describe(s runner.Survivor, locks guard.Locks) *running {
-	if !plainToken.MatchString(s.Token) {
+	if !regexp.MustCompile(plainToken).MatchString(s.Token) {
 		s.Token = ""
 	}
 	r := &running{Survivor: s, indices: map[string]int{}}

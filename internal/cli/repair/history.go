@@ -3,6 +3,7 @@ package repair
 import (
 	"regexp"
 	"strconv"
+	"sync"
 
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/host/paths"
@@ -22,7 +23,7 @@ type past struct {
 }
 
 // A sweep is queued in one event, which has its last job only in the message.
-var sweepMessage = regexp.MustCompile(`^the sweep of jobs \d+-(\d+) `)
+var sweepMessage = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^the sweep of jobs \d+-(\d+) `) })
 
 func readHistory(stateDir string) past {
 	p := past{open: map[int64]string{}}
@@ -41,7 +42,7 @@ func (p *past) add(e *event.Event) {
 	last := e.Job
 	switch e.Type {
 	case event.JobQueued, event.JobPaused, event.JobRunning:
-		if match := sweepMessage.FindStringSubmatch(e.Message); match != nil {
+		if match := sweepMessage().FindStringSubmatch(e.Message); match != nil {
 			if end, err := strconv.ParseInt(match[1], 10, 64); err == nil && end > last && end-last <= maxSweep {
 				last = end
 			}

@@ -3,6 +3,7 @@ package forecast
 import (
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
@@ -11,7 +12,10 @@ import (
 )
 
 // idle is a constant expression, which a test shows to compile.
-var idle, _ = rules.Compile("idle", rules.GPU)
+var idle = sync.OnceValue(func() *rules.Expr {
+	expr, _ := rules.Compile("idle", rules.GPU)
+	return expr
+})
 
 // An Outlook is the possible futures of a host, as seen at one moment.
 type Outlook struct {
@@ -88,7 +92,7 @@ func (o *Outlook) staysOn(gpu int) []stay {
 
 // hasHiddenUse reports whether the ith GPU, which has no run, is in use all the same.
 func (o *Outlook) hasHiddenUse(i int) bool {
-	return o.snapshot.GPUs[i].Unfit() == "" && idle.Match(o.snapshot, i) == rules.False
+	return o.snapshot.GPUs[i].Unfit() == "" && idle().Match(o.snapshot, i) == rules.False
 }
 
 // Busy says of each busy GPU when those who are on it will have left.
