@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bufio"
+	_ "embed"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -116,3 +117,80 @@ func (b *browser) await(selector, words string) {
 		return strings.Contains(b.seen, words)
 	})
 }
+
+// awaitValue waits until a JavaScript expression has this value.
+func (b *browser) awaitValue(expression, want string) {
+	b.t.Helper()
+	testkit.Eventually(b.t, fmt.Sprintf("%s is %q", expression, want), func() bool {
+		b.seen = b.eval(expression)
+		return b.seen == want
+	})
+}
+
+// usePhone gives the page a touch screen of this width.
+func (b *browser) usePhone(width int) {
+	b.t.Helper()
+	b.call("Emulation.setDeviceMetricsOverride", fmt.Sprintf(`{"width":%d,"height":700,"deviceScaleFactor":1,"mobile":true}`, width))
+	b.call("Emulation.setTouchEmulationEnabled", `{"enabled":true}`)
+}
+
+// press presses keys, one after the other.
+func (b *browser) press(keys ...string) {
+	b.t.Helper()
+	codes := map[string]int{"Tab": 9, "Enter": 13, "Escape": 27, "End": 35, "Home": 36, "ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40}
+	texts := map[string]string{"Enter": "\r"}
+	for _, key := range keys {
+		for _, kind := range []string{"keyDown", "keyUp"} {
+			b.call("Input.dispatchKeyEvent", fmt.Sprintf(`{"type":%q,"key":%q,"windowsVirtualKeyCode":%d,"text":%q}`, kind, key, codes[key], texts[key]))
+		}
+	}
+}
+
+// tabTo presses Tab until an element that a selector finds has the focus.
+func (b *browser) tabTo(selector string) {
+	b.t.Helper()
+	const maxStops = 20
+	for range maxStops {
+		if b.press("Tab"); b.eval(fmt.Sprintf("document.activeElement.matches(%q)", selector)) == "true" {
+			return
+		}
+	}
+	b.t.Fatalf("Tab skips %s", selector)
+}
+
+// tap scrolls to an element, puts a finger on its middle, and lifts it.
+func (b *browser) tap(selector string) {
+	b.t.Helper()
+	point := b.eval(fmt.Sprintf(`(e => {
+		e.scrollIntoView({block: "center"});
+		const box = e.getBoundingClientRect();
+		return JSON.stringify({x: box.x + box.width / 2, y: box.y + box.height / 2});
+	})(document.querySelector(%q))`, selector))
+	b.awaitFrame()
+	b.call("Input.dispatchTouchEvent", `{"type":"touchStart","touchPoints":[`+point+`]}`)
+	b.call("Input.dispatchTouchEvent", `{"type":"touchEnd","touchPoints":[]}`)
+}
+
+// awaitFrame waits until the screen shows the page as it is, for a finger touches the screen.
+func (b *browser) awaitFrame() {
+	b.t.Helper()
+	b.call("Runtime.evaluate", `{"awaitPromise":true,"expression":"new Promise(done => requestAnimationFrame(() => requestAnimationFrame(() => done())))"}`)
+}
+
+// checkPage fails if the page has thrown an exception, is wider than the screen, or
+// has text that is cut off or too faint in either colour scheme.
+func (b *browser) checkPage() {
+	b.t.Helper()
+	for _, scheme := range []string{"dark", "light"} {
+		b.call("Emulation.setEmulatedMedia", fmt.Sprintf(`{"features":[{"name":"prefers-color-scheme","value":%q}]}`, scheme))
+		if faults := b.eval(legibilityScript); faults != "none" {
+			b.t.Errorf("the %s page is hard to read: %s", scheme, faults)
+		}
+	}
+	if len(b.complaints) > 0 {
+		b.t.Errorf("the browser complains: %q", b.complaints)
+	}
+}
+
+//go:embed testdata/legibility.js
+var legibilityScript string

@@ -16,11 +16,12 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/testkit/redisserver"
 )
 
+var dashboardAddress = regexp.MustCompile(`http://127\.0\.0\.1:\d+/`)
+
 // dashboardIn waits until output names the dashboard, and returns its address.
 func dashboardIn(t testing.TB, output func() string) (address string) {
 	t.Helper()
-	pattern := regexp.MustCompile(`http://127\.0\.0\.1:\d+/`)
-	testkit.Eventually(t, "the dashboard's address is told", func() bool { address = pattern.FindString(output()); return address != "" })
+	testkit.Eventually(t, "the dashboard's address is told", func() bool { address = dashboardAddress.FindString(output()); return address != "" })
 	return address
 }
 
@@ -75,7 +76,7 @@ rules: [{name: start-jobs, when: idle, do: [launch]}]
 	if got := b.eval(`[location.href, document.cookie, document.querySelectorAll("main img, main script").length]`); got != address+",,0" {
 		t.Errorf("the address, the cookies that scripts can read and the elements made of text are %s", got)
 	}
-	b.call("Emulation.setDeviceMetricsOverride", `{"width":360,"height":700,"deviceScaleFactor":1,"mobile":true}`)
+	b.usePhone(360)
 	if width := b.eval("document.documentElement.scrollWidth"); width != "360" {
 		t.Errorf("on a phone of 360 pixels the page takes %s", width)
 	}
@@ -87,6 +88,7 @@ rules: [{name: start-jobs, when: idle, do: [launch]}]
 	b.await("#events", "has started on GPU 0")
 	b.await(".host.stale", "gpu02")
 	b.await("#summary", "1 of 3 GPUs free")
+	b.checkPage()
 	if all := b.text("body") + h.Log(); strings.Contains(all, "secret-") || strings.Contains(all, "sesame") {
 		t.Errorf("a secret shows in:\n%s", all)
 	}

@@ -2,12 +2,15 @@ package e2e
 
 import (
 	"io"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/creack/pty"
 
+	"github.com/gpuwatch/gpuwatch/internal/testkit"
 	"github.com/gpuwatch/gpuwatch/internal/testkit/lab"
+	"github.com/gpuwatch/gpuwatch/internal/testkit/redisserver"
 )
 
 // printedOnTerminal runs a command that must succeed, and returns what a person sees of it.
@@ -47,6 +50,16 @@ func TestATerminalGetsFewerLinesThanAPipe(t *testing.T) {
 		t.Errorf("the ids on a terminal and then in a pipe are %q", got)
 	}
 	wantWords(t, h.Run("queue"), "1-3  bert large  ", "4-5  bert small  ")
+}
+
+func TestFleetStatusHasALineForEachGPU(t *testing.T) {
+	t.Parallel()
+	f := newFleetLab(t, redisserver.Start(t).URL(), "")
+	desk, other := f.join(2), f.machine(1)
+	other.Outsider(0)
+	other.Watch()
+	want := regexp.MustCompile(`^HOST .*\ngpu01 +0 .* nobody\ngpu01 +1 .* nobody\ngpu02 +0 .* 95% .* \(no lease\)$`)
+	testkit.Eventually(t, "status --fleet matches "+want.String(), func() bool { return want.MatchString(desk.Run("status", "--fleet")) })
 }
 
 func TestTheHelpGoesFromEverydayCommandsToThoseForOlderScripts(t *testing.T) {

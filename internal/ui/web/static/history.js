@@ -93,8 +93,9 @@ function runs(values, top) {
 function ticks(start, length) {
   const day = 24 * 60;
   const every = [15, 4 * 60, day].find((minutes) => length / minute / minutes <= 7);
+  const end = start + length * (every === day ? 0.92 : 1); // a day's label needs room to its right
   const labels = [];
-  for (let t = Math.ceil(start / (15 * minute)) * 15 * minute; t < start + length; t += 15 * minute) {
+  for (let t = Math.ceil(start / (15 * minute)) * 15 * minute; t < end; t += 15 * minute) {
     const time = new Date(t);
     if ((time.getHours() * 60 + time.getMinutes()) % every === 0) {
       labels.push(share(every === day ? el("span.day", weekday(t)) : el("span", clock(t)), (t - start) / length));
