@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/cli/replay"
+	"github.com/gpuwatch/gpuwatch/internal/compat/logs"
 	"github.com/gpuwatch/gpuwatch/internal/config"
 	"github.com/gpuwatch/gpuwatch/internal/ui/progress"
 	"github.com/gpuwatch/gpuwatch/internal/ui/terminal"
@@ -70,6 +71,7 @@ func replayHistory(ctx context.Context, a *app, r *replay.Replay, bar *progress.
 	if err != nil {
 		return err
 	}
+	logs.RelaxGC()
 	r.Progress = func(done, total time.Duration) { bar.Set(int64(done), int64(total), "history") }
 	return r.History(history.Read(dir, history.Query{Since: r.Since}))
 }

@@ -125,6 +125,18 @@ func TestTornAndBadLinesSpoilNothing(t *testing.T) {
 	expect(t, story(dir, Query{}), append(bad, "1s")...)
 }
 
+func TestALongFileKeepsItsOrderAndItsLineNumbers(t *testing.T) {
+	dir := t.TempDir()
+	times := every(time.Second, 10*batchLines+1)
+	write(t, dir, Options{}, times...)
+	appendTo(t, filepath.Join(dir, firstFile), "\njunk\n")
+	var want []string
+	for _, d := range times {
+		want = append(want, d.String())
+	}
+	expect(t, story(dir, Query{}), append(want, fmt.Sprintf("%s:%d: not valid JSON", firstFile, len(times)+2))...)
+}
+
 func TestCrashInMidCompression(t *testing.T) {
 	for _, left := range []string{".gz.tmp", ".gz"} {
 		dir := t.TempDir()

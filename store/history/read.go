@@ -1,8 +1,6 @@
 package history
 
 import (
-	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -125,48 +123,6 @@ func (f File) Read(q Query) iter.Seq2[Record, error] {
 		}
 		if err != nil {
 			yield(Record{}, fmt.Errorf("read %s: %w", f.Path(), err))
-		}
-	}
-}
-
-// scan yields the records and bad lines of in, and returns what cut it short.
-func scan(in io.Reader, path string, q Query, yield func(Record, error) bool) error {
-	lines := bufio.NewReader(in)
-	var line []byte
-	for number, end := 1, error(nil); end == nil; number++ {
-		if line, end = readLine(lines, line[:0]); end != nil && !errors.Is(end, io.EOF) {
-			return end
-		}
-		r, err := Record{}, errTooLong
-		if len(line) <= maxLine {
-			r, err = Unmarshal(line)
-		}
-		switch {
-		case err == nil:
-			if q.selects(r) && !yield(r, nil) {
-				return nil
-			}
-		case end != nil: // a line that is torn, or still being written
-		case len(bytes.TrimSpace(line)) == 0:
-		case !yield(Record{}, fmt.Errorf("%s:%d: %w", path, number, err)), errors.Is(err, ErrNewer):
-			return nil
-		}
-	}
-	return nil
-}
-
-var errTooLong = errors.New("the line is over the limit of 1 MiB")
-
-// readLine appends the next line to buf. Of one that is too long, it keeps
-// just enough to show that.
-func readLine(in *bufio.Reader, buf []byte) ([]byte, error) {
-	for {
-		part, err := in.ReadSlice('\n')
-		if len(buf) <= maxLine {
-			buf = append(buf, part...)
-		}
-		if !errors.Is(err, bufio.ErrBufferFull) {
-			return buf, err
 		}
 	}
 }

@@ -7,6 +7,7 @@
 package history
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -67,17 +68,27 @@ func marshalEvent(e *event.Event) ([]byte, error) {
 	}{e, version})
 }
 
-var parsers fastjson.ParserPool
+var (
+	parsers fastjson.ParserPool
+	// samplePrefix is how marshalSample begins a line.
+	samplePrefix = fmt.Appendf(nil, `{"type":%q,"version":%d,`, sampleType, version)
+)
 
 // Unmarshal reads one line of a history. It ignores keys that it does not
-// know, and keeps no reference to line.
+// know, and its result shares no memory with line.
 func Unmarshal(line []byte) (Record, error) {
+	// Nearly every line is a good sample, and needs only one pass.
+	if bytes.HasPrefix(line, samplePrefix) {
+		if s, err := decodeSample(line); err == nil && !s.Time.IsZero() {
+			return Record{Sample: s}, nil
+		}
+	}
 	parser := parsers.Get()
 	defer parsers.Put(parser)
 	v, err := parser.ParseBytes(line)
 	if err != nil {
 		// The parser's own message quotes the rest of the line.
-		return Record{}, errors.New("not valid JSON")
+		return Record{}, errNotJSON
 	}
 	if n := v.GetFloat64("version"); n > version {
 		return Record{}, fmt.Errorf("history format %v (this program knows %d): %w", n, version, ErrNewer)
@@ -87,7 +98,7 @@ func Unmarshal(line []byte) (Record, error) {
 	case "":
 		return Record{}, errors.New(`neither a sample nor an event: it has no "type"`)
 	case sampleType:
-		r.Sample, err = decodeSample(v)
+		r.Sample, err = decodeSample(line)
 	default:
 		r.Event = new(event.Event)
 		err = json.Unmarshal(line, r.Event)

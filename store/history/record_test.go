@@ -1,6 +1,8 @@
 package history
 
 import (
+	"encoding/json"
+	"errors"
 	"reflect"
 	"slices"
 	"testing"
@@ -72,6 +74,28 @@ func TestBadLinesSayWhy(t *testing.T) {
 	}
 }
 
+func TestALineThatIsCutOrRunsOnIsRefused(t *testing.T) {
+	full := new(sampler.Snapshot)
+	fill(reflect.ValueOf(full).Elem(), new(int))
+	line := MarshalSample(full)
+	for end := range len(line) {
+		for _, bad := range [][]byte{line[:end], slices.Concat(line, line[:end+1])} {
+			if _, err := Unmarshal(bad); !errors.Is(err, errNotJSON) {
+				t.Fatalf("%s: got %v", bad, err)
+			}
+		}
+	}
+}
+
+func TestASampleThatAnotherProgramRewrote(t *testing.T) {
+	got, err := Unmarshal([]byte(` { "later": [{"a": [1e3, true, null, "]\""]}, {}], "gpus": [ { "\u0075til" : 5e1, "temp": NaN } ],
+		"host": "gpu01", "time": "2026-03-02T00:00:00Z", "type": "sample" } `))
+	must(t, err)
+	if diff := cmp.Diff(sampleAt(0), got.Sample, cmp.AllowUnexported(sampler.Reading{})); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func FuzzUnmarshal(f *testing.F) {
 	full := new(sampler.Snapshot)
 	fill(reflect.ValueOf(full).Elem(), new(int))
@@ -80,6 +104,9 @@ func FuzzUnmarshal(f *testing.F) {
 	f.Fuzz(func(t *testing.T, line []byte) {
 		if r, err := Unmarshal(line); err == nil && (r.Sample == nil) == (r.Event == nil) {
 			t.Errorf("got %+v", r)
+		}
+		if text := (tokens{text: line}); json.Valid(line) && (!text.skip(len(line)) || !text.atEnd()) {
+			t.Errorf("valid JSON is refused at byte %d", text.at)
 		}
 	})
 }

@@ -29,7 +29,7 @@ type Options struct {
 	Dates DateOrder
 	// Zone is that of times that name none. Nil means local.
 	Zone *time.Location
-	// Progress, if set, is told now and then how many bytes have been read.
+	// Progress, if set, is told now and then, from any goroutine, how many bytes have been read.
 	Progress func(done, total int64, path string)
 }
 
@@ -91,6 +91,13 @@ func (set *Set) Close() {
 // so time goes back only where it does within a file. An error is the last
 // thing yielded; bad lines are none, and are in Notes.
 func (set *Set) Samples() iter.Seq2[*sampler.Snapshot, error] {
+	if slices.ContainsFunc(set.files, func(f *file) bool { return !f.regular }) {
+		return set.merged() // a pipe may be slow, and its samples should not wait for the next
+	}
+	return readAhead(set.merged())
+}
+
+func (set *Set) merged() iter.Seq2[*sampler.Snapshot, error] {
 	return func(yield func(*sampler.Snapshot, error) bool) {
 		waiting := slices.DeleteFunc(slices.Clone(set.files), func(f *file) bool { return f.first == nil })
 		var active []*file
@@ -173,7 +180,7 @@ func (set *Set) rememberUUIDs(s *sampler.Snapshot, host string) {
 }
 
 // Notes returns, a line each and fit for a terminal, what was skipped or
-// assumed so far.
+// assumed. Call it after the loop over Samples.
 func (set *Set) Notes() []string {
 	var notes []string
 	for _, f := range set.files {
