@@ -18,7 +18,17 @@ type sampleReader interface {
 // the zero match if there is none, and an error for a log that cannot be used.
 type format func(f *file, head []line) (match, error)
 
-var formats = []format{findJSON, findDmon, findCSV, findSMITable, findGpustatText}
+var (
+	printedFormats = []format{findSMITable, findGpustatText}
+	formats        = append([]format{findJSON, findDmon, findCSV}, printedFormats...)
+)
+
+// The format is told from the head of a file. A loop may print far more than
+// that between two samples, so its output is also looked for further on.
+const (
+	headLines, headBytes         = 300, 256 << 10
+	longHeadLines, longHeadBytes = 20_000, 2 << 20
+)
 
 // A match is a log that a format found.
 type match struct {
@@ -31,8 +41,10 @@ type match struct {
 type rank int
 
 const (
-	// printedOnce is lowest: a script may print one table before it starts its log.
-	printedOnce rank = iota - 1
+	// unlikely is text that only looks like the format.
+	unlikely rank = iota - 2
+	// printedOnce is low: a script may print one table before it starts its log.
+	printedOnce
 	ordinary
 	// printedRepeatedly is highest: any text may stand between the tables of a loop.
 	printedRepeatedly
@@ -53,19 +65,16 @@ var errNoLog = errors.New("not a log of gpuwatch, gpustat, gpu-status or nvidia-
 
 // newReader tells the format from the file's first lines.
 func (f *file) newReader() (sampleReader, error) {
-	head := f.lines.peek()
+	head := f.lines.peek(headLines, headBytes)
 	if len(head) == 0 {
 		if f.nextLine(); len(f.notes) == 0 {
 			f.note("is empty")
 		}
 		return &jsonReader{file: f}, nil
 	}
-	var best match
-	var problem error
-	for _, find := range formats {
-		m, err := find(f, head)
-		problem = cmp.Or(problem, err)
-		if m.reader != nil && (best.reader == nil || m.rank > best.rank || m.rank == best.rank && m.start < best.start) {
+	best, problem := f.bestMatch(formats, head)
+	if best.reader == nil || best.rank < ordinary {
+		if m, _ := f.bestMatch(printedFormats, f.lines.peek(longHeadLines, longHeadBytes)); m.rank == printedRepeatedly {
 			best = m
 		}
 	}
@@ -77,4 +86,16 @@ func (f *file) newReader() (sampleReader, error) {
 	}
 	f.lines.discard(best.start)
 	return best.reader, nil
+}
+
+// bestMatch also returns the first error that a format gave.
+func (f *file) bestMatch(formats []format, head []line) (best match, problem error) {
+	for _, find := range formats {
+		m, err := find(f, head)
+		problem = cmp.Or(problem, err)
+		if m.reader != nil && (best.reader == nil || m.rank > best.rank || m.rank == best.rank && m.start < best.start) {
+			best = m
+		}
+	}
+	return best, problem
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/valyala/fastjson"
 
@@ -36,10 +37,18 @@ var (
 func findJSON(f *file, head []line) (match, error) {
 	for i, l := range head {
 		if rest := bytes.TrimLeft(l.text, "[ \t"); !l.tooLong && (len(rest) == 0 || rest[0] == '{') {
-			return match{reader: &jsonReader{file: f}, start: i}, nil
+			m := match{reader: &jsonReader{file: f}, start: i}
+			if !slices.ContainsFunc(head[i:], hasSampleKey) {
+				m.rank = unlikely
+			}
+			return m, nil
 		}
 	}
 	return match{}, nil
+}
+
+func hasSampleKey(l line) bool {
+	return slices.ContainsFunc([]string{`"gpus"`, `"query_time"`, `"cur_time"`}, func(key string) bool { return bytes.Contains(l.text, []byte(key)) })
 }
 
 func (r *jsonReader) next() *sampler.Snapshot {

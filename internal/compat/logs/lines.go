@@ -105,9 +105,8 @@ func (l *lineReader) next() bool {
 	return ok
 }
 
-// peek returns the first lines, which next will return too.
-func (l *lineReader) peek() []line {
-	const maxLines, maxBytes = 300, 256 << 10
+// peek returns the first lines, which next will return too. A second call may ask for more.
+func (l *lineReader) peek(maxLines, maxBytes int) []line {
 	for size := 0; len(l.peeked) < maxLines && size < maxBytes; {
 		next, ok := l.scan()
 		if !ok {

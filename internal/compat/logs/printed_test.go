@@ -183,3 +183,15 @@ func TestTablesOfNvidiaSMI(t *testing.T) {
 func TestOneTableAboveALogIsOtherText(t *testing.T) {
 	expect(t, read(t, Options{}, "Sat Mar 14 12:59:59 2026\n"+smi390+smiHeader+smiRows), smiRead, "a: skipped 19 lines of other text above line 21")
 }
+
+func TestMuchTextAroundTheSamplesOfALoop(t *testing.T) {
+	gpustat := gpustatLoop("[0] T4 | 71'C, 50 % | 9 / 15 MB\n{'loss': 0.3}")
+	for _, other := range []string{"{'loss': 0.3}\n", `{"loss": 0.3}` + "\n", "2026-03-14 13:00:01,123 INFO step 3, loss 0.3\n", "epoch 1, 50%, 3 it/s\n"} {
+		much := strings.Repeat(other, 2*headLines)
+		for _, log := range []string{gpustat, smiLoop(smi390)} {
+			want := read(t, Options{}, log)
+			expect(t, read(t, Options{}, replace(log, "{'loss': 0.3}\n", much)), want)
+			expect(t, read(t, Options{}, much+log), want)
+		}
+	}
+}
