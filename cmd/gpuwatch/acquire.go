@@ -5,22 +5,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/api"
-	"github.com/gpuwatch/gpuwatch/internal/host/jobenv"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/text/units"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
 func newAcquireCommand(a *app) *cobra.Command {
-	var r watcher.AcquireRequest
+	var r model.AcquireRequest
 	var pid int
+	var uuids bool
 	cmd := &cobra.Command{
 		Use:   "acquire",
 		Short: "Take a lease of GPUs, and print their indices",
@@ -33,22 +34,31 @@ With --pid and --gpu-ids it also covers a run that is on those GPUs already.`,
   gpuwatch acquire --pid 4184 --gpu-ids 0`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			var holder proc.ID
 			switch {
 			case r.Need.GPUs < 1:
 				return errors.New("--gpus must be at least 1")
 			case cmd.Flags().Changed("pid"):
-				if r.Holder, err = proc.Find(pid); err != nil {
+				if holder, err = proc.Find(pid); err != nil {
 					return exitWith(exitUnmet, fmt.Errorf("no process of yours has PID %d", pid))
 				}
 			case !cmd.Flags().Changed("ttl"):
-				if r.Holder, err = proc.Caller(); err != nil {
+				if holder, err = proc.Caller(); err != nil {
 					return fmt.Errorf("%w; give --pid or --ttl", err)
 				}
 			}
+			r.Holder = model.Process(holder)
 			grant, err := a.acquire(cmd, r)
-			if err == nil {
-				_, err = fmt.Fprintln(cmd.OutOrStdout(), text.Indices(grant.GPUs))
+			if err != nil {
+				return err
 			}
+			names := text.Indices(grant.GPUs)
+			if uuids {
+				names = strings.Join(grant.UUIDs, ",")
+			} else if grant.ByUUID {
+				note(cmd, "warning: on this host CUDA may number the GPUs in another way; for CUDA_VISIBLE_DEVICES, use --uuids")
+			}
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), names)
 			return err
 		},
 	}
@@ -56,12 +66,13 @@ With --pid and --gpu-ids it also covers a run that is on those GPUs already.`,
 	cmd.Flags().IntVar(&pid, "pid", 0, "hold it until the process with this `PID` exits")
 	cmd.Flags().Var((*durationFlag)(&r.Need.Time), "ttl", "hold it for this long")
 	cmd.Flags().StringVar(&r.Note, "note", "", "tell others what it is for: `TEXT`")
+	cmd.Flags().BoolVar(&uuids, "uuids", false, "print their UUIDs in place of their indices")
 	exclusiveFlags(cmd, "pid", "ttl")
 	return cmd
 }
 
 // waiterFlags are those of the commands that wait in the queue themselves.
-func waiterFlags(cmd *cobra.Command, r *watcher.AcquireRequest) {
+func waiterFlags(cmd *cobra.Command, r *model.AcquireRequest) {
 	needFlags(cmd, &r.Need)
 	cmd.Flags().BoolVar(&r.NoWait, "no-wait", false, "exit with 1 unless the GPUs can be had now")
 	cmd.Flags().Var((*durationFlag)(&r.Timeout), "timeout", "give up after this long")
@@ -69,14 +80,14 @@ func waiterFlags(cmd *cobra.Command, r *watcher.AcquireRequest) {
 
 // acquire keeps waiting over a restart of the watcher, and leaves nothing behind
 // if it gives up.
-func (a *app) acquire(cmd *cobra.Command, r watcher.AcquireRequest) (jobenv.Grant, error) {
+func (a *app) acquire(cmd *cobra.Command, r model.AcquireRequest) (model.Grant, error) {
 	ctx, began := cmd.Context(), time.Now()
 	r.Lease = event.NewID()
 	r.NoWait = r.NoWait || cmd.Flags().Changed("timeout") && r.Timeout == 0
 	slow := time.AfterFunc(time.Second, func() { note(cmd, "waiting for %s; `gpuwatch queue` says why", text.Count(r.Need.GPUs, "GPU")) })
 	defer slow.Stop()
 	grant, err := callOrStart(a, cmd, api.Acquire, r)
-	if api.Is(err, watcher.Gone) && !r.NoWait {
+	if model.Gone.Is(err) && !r.NoWait {
 		if r.Timeout > 0 {
 			var cancel context.CancelFunc
 			ctx, cancel = context.WithDeadline(ctx, began.Add(r.Timeout))
@@ -88,6 +99,6 @@ func (a *app) acquire(cmd *cobra.Command, r watcher.AcquireRequest) (jobenv.Gran
 		return grant, err
 	}
 	// The grant may have crossed the giving up.
-	_, _ = api.Release.Call(context.WithoutCancel(ctx), client(), watcher.LeaseRequest{IDs: []string{r.Lease}})
+	_, _ = api.Release.Call(context.WithoutCancel(ctx), client(), model.LeaseRequest{IDs: []string{r.Lease}})
 	return grant, cmp.Or(cmd.Context().Err(), exitWith(exitUnmet, fmt.Errorf("no GPU after %s", units.FormatDuration(r.Timeout))))
 }

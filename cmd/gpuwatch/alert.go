@@ -9,12 +9,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/ui/terminal"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
 func newAlertCommand(a *app) *cobra.Command {
-	var r watcher.AlertRequest
+	var r model.AlertRequest
 	var list, asJSON bool
 	var cancel string
 	cmd := &cobra.Command{
@@ -62,7 +62,7 @@ and ends when it has fired, unless --keep.`,
 	return cmd
 }
 
-func (a *app) addAlert(cmd *cobra.Command, r watcher.AlertRequest) error {
+func (a *app) addAlert(cmd *cobra.Command, r model.AlertRequest) error {
 	warnOfDoubts(cmd, r.When)
 	warnOfProblems(cmd)
 	alert, err := callOrStart(a, cmd, api.AddAlert, r)
@@ -77,7 +77,7 @@ func (a *app) addAlert(cmd *cobra.Command, r watcher.AlertRequest) error {
 }
 
 func listAlerts(cmd *cobra.Command, asJSON bool) error {
-	alerts, err := api.Alerts.Call(cmd.Context(), client(), watcher.None{})
+	alerts, err := api.Alerts.Call(cmd.Context(), client(), api.None{})
 	switch {
 	case err != nil:
 		return err

@@ -15,7 +15,6 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/config"
 	"github.com/gpuwatch/gpuwatch/internal/host/guard"
 	"github.com/gpuwatch/gpuwatch/internal/host/paths"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/sampler/nvml"
 )
 
@@ -73,7 +72,7 @@ func (a *app) completeNotifiers(cmd *cobra.Command, flag string) {
 
 // historyDir returns the running watcher's, or else the one that the config implies.
 func (a *app) historyDir(ctx context.Context) (string, error) {
-	if info, err := api.Info.Call(ctx, client(), watcher.None{}); !errors.Is(err, api.ErrNoWatcher) {
+	if info, err := api.Info.Call(ctx, client(), api.None{}); !errors.Is(err, api.ErrNoWatcher) {
 		return paths.History(info.StateDir), err
 	}
 	cfg, err := a.loadConfig("state_dir")

@@ -9,12 +9,12 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/cli/sweep"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
 func newCancelCommand(*app) *cobra.Command {
-	var r watcher.JobsRequest
+	var r model.JobsRequest
 	cmd := controlCommand(api.Cancel, &r, "cancelled", &cobra.Command{
 		Use:   "cancel JOB…",
 		Short: "Cancel jobs, with all their processes",
@@ -27,7 +27,7 @@ given out again when its last process has gone. JOB is 7, 3-9 or HOST:7.`,
 }
 
 func newRetryCommand(*app) *cobra.Command {
-	var r watcher.JobsRequest
+	var r model.JobsRequest
 	cmd := controlCommand(api.Retry, &r, "queued again", &cobra.Command{
 		Use:     "retry JOB… | --failed",
 		Short:   "Queue jobs again that did not succeed",
@@ -39,19 +39,19 @@ func newRetryCommand(*app) *cobra.Command {
 }
 
 func newPauseCommand(*app) *cobra.Command {
-	return controlCommand(api.Pause, &watcher.JobsRequest{}, "paused", &cobra.Command{
+	return controlCommand(api.Pause, &model.JobsRequest{}, "paused", &cobra.Command{
 		Use: "pause JOB…", Short: "Keep waiting jobs from starting", Example: "  gpuwatch pause 3-14",
 	})
 }
 
 func newResumeCommand(*app) *cobra.Command {
-	return controlCommand(api.Resume, &watcher.JobsRequest{}, "resumed", &cobra.Command{
+	return controlCommand(api.Resume, &model.JobsRequest{}, "resumed", &cobra.Command{
 		Use: "resume JOB…", Short: "Put paused jobs back in their places", Example: "  gpuwatch resume 3-14",
 	})
 }
 
 // controlCommand completes one of the commands that differ only in their verb.
-func controlCommand(route api.Route[watcher.JobsRequest, []int64], r *watcher.JobsRequest, done string, cmd *cobra.Command) *cobra.Command {
+func controlCommand(route api.Route[model.JobsRequest, []int64], r *model.JobsRequest, done string, cmd *cobra.Command) *cobra.Command {
 	cmd.ValidArgsFunction = completeJobs
 	cmd.RunE = func(cmd *cobra.Command, words []string) (err error) {
 		groups := []jobGroup{{}}
@@ -78,7 +78,7 @@ func controlCommand(route api.Route[watcher.JobsRequest, []int64], r *watcher.Jo
 // A jobGroup is the jobs of one host, where the empty host is this one.
 type jobGroup struct {
 	host string
-	jobs []sweep.Ref
+	jobs []model.JobRange
 }
 
 func jobsByHost(words []string) (groups []jobGroup, err error) {
@@ -98,11 +98,11 @@ func jobsByHost(words []string) (groups []jobGroup, err error) {
 
 // eachJob calls f with every job that refs name, and the client for its host.
 // Like a single id, a range is for the watcher to refuse if it holds none.
-func eachJob(cmd *cobra.Command, refs []sweep.Ref, f func(c api.Client, id int64) error) error {
+func eachJob(cmd *cobra.Command, refs []model.JobRange, f func(c api.Client, id int64) error) error {
 	for _, ref := range refs {
 		c, ids := client().On(ref.Host), []int64(nil)
 		if ref.From != ref.To {
-			jobs, err := api.Queue.Call(cmd.Context(), c, watcher.QueueRequest{All: true})
+			jobs, err := api.Queue.Call(cmd.Context(), c, model.QueueRequest{All: true})
 			if err != nil {
 				return err
 			}
@@ -125,7 +125,7 @@ func eachJob(cmd *cobra.Command, refs []sweep.Ref, f func(c api.Client, id int64
 }
 
 func completeJobs(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	jobs, _ := api.Queue.Call(cmd.Context(), client(), watcher.QueueRequest{All: cmd.Name() == "retry" || cmd.Name() == "logs", Most: 500})
+	jobs, _ := api.Queue.Call(cmd.Context(), client(), model.QueueRequest{All: cmd.Name() == "retry" || cmd.Name() == "logs", Most: 500})
 	var choices []cobra.Completion
 	for _, j := range jobs {
 		choices = append(choices, cobra.CompletionWithDesc(fmt.Sprint(j.ID), text.Line(fmt.Sprintf("%s, %s", j.Name, j.State))))

@@ -10,12 +10,15 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/gpuwatch/gpuwatch/event"
+	"github.com/gpuwatch/gpuwatch/internal/daemon"
+	"github.com/gpuwatch/gpuwatch/internal/host/guard"
 	"github.com/gpuwatch/gpuwatch/internal/ui/demo"
 	"github.com/gpuwatch/gpuwatch/internal/ui/terminal"
 )
 
 func newDemoCommand(*app) *cobra.Command {
-	o := demo.Options{Supervisor: supervisorCommand}
+	o := demo.Options{Watch: watchForDemo}
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "See the whole story on simulated GPUs",
@@ -45,4 +48,11 @@ and leaves nothing behind.`,
 	}
 	cmd.Flags().BoolVar(&o.Keep, "keep", false, "leave the watcher and its dashboard running until Ctrl-C")
 	return cmd
+}
+
+func watchForDemo(ctx context.Context, w demo.Watcher) error {
+	return daemon.Service{Socket: w.Socket, FixedConfig: true, Ready: w.Ready, Options: daemon.Options{
+		Config: w.Config, Source: w.Source, StateDir: w.StateDir, Locks: guard.Locks(w.LockDir),
+		Supervisor: supervisorCommand, Show: func(event.Event) {}, Log: func(string) {},
+	}}.Run(ctx)
 }

@@ -8,12 +8,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
 func newDrainCommand(*app) *cobra.Command {
-	var r watcher.DrainRequest
+	var r model.DrainRequest
 	cmd := &cobra.Command{
 		Use:   "drain",
 		Short: "Keep new work off GPUs",
@@ -24,23 +24,29 @@ needs; until undrain it then reads no GPU and starts nothing on any.`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			gpus, err := api.Drain.Call(cmd.Context(), client(), r)
-			switch {
-			case err == nil && r.ReleaseDriver:
-				note(cmd, "drained %s, and let go of the driver", text.GPUs(gpus))
-			case err == nil:
-				note(cmd, "drained %s", text.GPUs(gpus))
+			if err != nil {
+				return err
 			}
-			return err
+			done := "drained " + text.GPUs(gpus)
+			if r.CPUJobs {
+				done += ", and the jobs that need no GPU"
+			}
+			if r.ReleaseDriver {
+				done += ", and let go of the driver"
+			}
+			note(cmd, "%s", done)
+			return nil
 		},
 	}
 	cmd.Flags().Var((*indicesFlag)(&r.GPUs), "gpu-ids", "only these GPUs")
 	cmd.Flags().StringVar(&r.Reason, "reason", "", "tell others why: `TEXT`")
+	cmd.Flags().BoolVar(&r.CPUJobs, "cpu-jobs", false, "also keep jobs from starting that need no GPU, until all GPUs are undrained")
 	cmd.Flags().BoolVar(&r.ReleaseDriver, "release-driver", false, "also let go of the driver")
 	return cmd
 }
 
 func newUndrainCommand(*app) *cobra.Command {
-	var r watcher.DrainRequest
+	var r model.DrainRequest
 	cmd := &cobra.Command{
 		Use:   "undrain",
 		Short: "Take GPUs back into service",
@@ -73,7 +79,7 @@ driver still reports stays. To reset a GPU, wait until no program uses it, then:
 
 // stillFaulty has a line for each of these GPUs, or of all, that has a fault.
 func stillFaulty(ctx context.Context, indices []int) (lines []string) {
-	s, err := api.Snapshot.Call(ctx, client(), watcher.None{})
+	s, err := api.Snapshot.Call(ctx, client(), api.None{})
 	if err != nil {
 		return nil // the undrain is done, and status says what is wrong
 	}

@@ -9,8 +9,9 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/api"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/ui/terminal"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/store/history"
 )
 
@@ -36,7 +37,7 @@ func newEventsCommand(a *app) *cobra.Command {
 
 func (f *eventsFlags) print(a *app, cmd *cobra.Command) error {
 	ctx, out, eventStyle := cmd.Context(), bufio.NewWriter(cmd.OutOrStdout()), style(cmd)
-	info, err := api.Info.Call(ctx, client(), watcher.None{})
+	info, err := api.Info.Call(ctx, client(), api.None{})
 	if err != nil && f.follow {
 		return err
 	}
@@ -76,13 +77,16 @@ func (f *eventsFlags) print(a *app, cmd *cobra.Command) error {
 			return err
 		}
 		news, err := api.Follow.Call(ctx, client(), cursor)
-		if api.Is(err, watcher.Gone) {
+		if model.Gone.Is(err) {
 			news, err = api.Follow.Persist(ctx, client(), 0, retrying(cmd)) // the next watcher counts anew
 		}
 		if ctx.Err() != nil {
 			return nil
 		} else if err != nil {
 			return err
+		}
+		if news.Missed > 0 {
+			note(cmd, "missed %s, which the history does not have", text.Count(news.Missed, "event"))
 		}
 		for _, e := range news.Events {
 			if !shown[e.ID] {

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
 // The exit codes, which scripts rely on.
@@ -38,7 +38,7 @@ func (e *exitError) Error() string {
 // exitCode takes an error without a code, such as cobra's, for bad usage.
 func exitCode(err error) int {
 	var exit *exitError
-	var answer *watcher.Error
+	var answer *model.Error
 	switch {
 	case err == nil:
 		return 0
@@ -46,9 +46,9 @@ func exitCode(err error) int {
 		return exit.code
 	case errors.Is(err, context.Canceled):
 		return exitInterrupted
-	case !errors.As(err, &answer) || answer.Kind == watcher.Invalid:
+	case !errors.As(err, &answer) || answer.Kind == model.Invalid:
 		return exitUsage
-	case answer.Kind == watcher.Refused:
+	case answer.Kind == model.Refused:
 		return exitUnmet
 	}
 	return exitUnavailable

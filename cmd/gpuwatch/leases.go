@@ -7,7 +7,6 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/ui/terminal"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
@@ -39,7 +38,7 @@ func newLeasesCommand(a *app) *cobra.Command {
 
 func (a *app) leases(cmd *cobra.Command, fleet bool) ([]sampler.Lease, error) {
 	if !fleet {
-		return api.Leases.Call(cmd.Context(), client(), watcher.None{})
+		return api.Leases.Call(cmd.Context(), client(), api.None{})
 	}
 	hosts, err := a.observer().Hosts(cmd.Context(), true)
 	leases := []sampler.Lease{}

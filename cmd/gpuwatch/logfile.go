@@ -11,7 +11,6 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/host/paths"
 	"github.com/gpuwatch/gpuwatch/internal/host/runner"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
 // longChunk is a size from which more of the log is likely to follow.
@@ -26,7 +25,7 @@ type logFile struct {
 
 // copyRest prints what follows a chunk, as far as the file can be read from
 // here, and returns the offset that it reached. The watcher gives the remainder.
-func (l *logFile) copyRest(ctx context.Context, out io.Writer, chunk watcher.LogChunk) (offset int64, err error) {
+func (l *logFile) copyRest(ctx context.Context, out io.Writer, chunk api.LogChunk) (offset int64, err error) {
 	offset = chunk.Next.Offset
 	if len(chunk.Data) < longChunk || l.client.Host != "" || chunk.Next.Place != "" {
 		return offset, nil
@@ -54,7 +53,7 @@ func (l *logFile) copyRest(ctx context.Context, out io.Writer, chunk watcher.Log
 // open returns nil if the job's folder has no log that this user can read.
 func (l *logFile) open(ctx context.Context, job int64) *os.File {
 	if l.stateDir == "" {
-		info, err := api.Info.Call(ctx, l.client, watcher.None{})
+		info, err := api.Info.Call(ctx, l.client, api.None{})
 		if err != nil {
 			return nil
 		}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/cli/sweep"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
 func newLogsCommand(*app) *cobra.Command {
@@ -42,7 +41,7 @@ func newLogsCommand(*app) *cobra.Command {
 
 func printLog(cmd *cobra.Command, c api.Client, id int64, follow bool) error {
 	ctx := cmd.Context()
-	chunk, err := api.Log.Call(ctx, c, watcher.LogRequest{Job: id})
+	chunk, err := api.Log.Call(ctx, c, api.LogRequest{Job: id})
 	switch empty := err == nil && len(chunk.Data) == 0; {
 	case empty && chunk.Over && chunk.Reason != "":
 		note(cmd, "job %d has no output, and has ended as %s: %s", chunk.Next.Job, chunk.State, chunk.Reason)

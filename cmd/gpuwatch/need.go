@@ -10,7 +10,6 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/host/jobenv"
 	"github.com/gpuwatch/gpuwatch/internal/text"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/rules"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
@@ -39,7 +38,7 @@ func warnOfDoubts(cmd *cobra.Command, when string) {
 	if expr, err := rules.Compile(when, rules.GPU); err == nil && cmd.Flags().Changed("when") && when != "true" {
 		var cards *sampler.Snapshot
 		if !cmd.Flags().Changed("host") && !cmd.Flags().Changed("fleet") {
-			cards, _ = api.Snapshot.Call(cmd.Context(), client(), watcher.None{}) // without them, it checks less
+			cards, _ = api.Snapshot.Call(cmd.Context(), client(), api.None{}) // without them, it checks less
 		}
 		for _, doubt := range expr.Lint(cards) {
 			note(cmd, "warning: %s", doubt)

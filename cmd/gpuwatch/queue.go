@@ -7,12 +7,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/ui/terminal"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
 func newQueueCommand(*app) *cobra.Command {
-	var r watcher.QueueRequest
+	var r model.QueueRequest
 	var o terminal.QueueOptions
 	var asJSON bool
 	cmd := &cobra.Command{
@@ -46,20 +46,20 @@ func newQueueCommand(*app) *cobra.Command {
 	return cmd
 }
 
-func listJobs(cmd *cobra.Command, r watcher.QueueRequest, fleet bool) ([]watcher.JobView, error) {
+func listJobs(cmd *cobra.Command, r model.QueueRequest, fleet bool) ([]model.JobView, error) {
 	if !fleet {
 		return api.Queue.Call(cmd.Context(), client(), r)
 	}
-	jobs := []watcher.JobView{}
+	jobs := []model.JobView{}
 	r.Most = mostFromEachHost
-	err := askFleet(cmd.Context(), api.Queue, r, false, func(h watcher.Host, theirs []watcher.JobView, err error) {
+	err := askFleet(cmd.Context(), api.Queue, r, false, func(h model.Host, theirs []model.JobView, err error) {
 		if err != nil {
 			note(cmd, "the jobs of %s are missing: %v", h.Name, err)
 		} else if len(theirs) >= r.Most {
 			note(cmd, "%s has more jobs than are listed; `gpuwatch queue` there lists them all", h.Name)
 		}
 		// A guest is in its owner's list.
-		jobs = append(jobs, slices.DeleteFunc(theirs, func(j watcher.JobView) bool { return j.GuestOf != "" })...)
+		jobs = append(jobs, slices.DeleteFunc(theirs, func(j model.JobView) bool { return j.GuestOf != "" })...)
 	})
 	return jobs, err
 }

@@ -4,13 +4,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 	"github.com/gpuwatch/gpuwatch/internal/text"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
 func newReleaseCommand(*app) *cobra.Command {
-	var r watcher.LeaseRequest
+	var r model.LeaseRequest
 	cmd := &cobra.Command{
 		Use:   "release [LEASE…]",
 		Short: "End a lease",
@@ -19,7 +19,8 @@ func newReleaseCommand(*app) *cobra.Command {
   gpuwatch release --gpu-ids 0,1`,
 		RunE: func(cmd *cobra.Command, ids []string) error {
 			r.IDs = ids
-			r.Holder, _ = proc.Caller() // unknown, it holds nothing
+			caller, _ := proc.Caller() // unknown, it holds nothing
+			r.Holder = model.Process(caller)
 			freed, err := api.Release.Call(cmd.Context(), client(), r)
 			if err == nil {
 				note(cmd, "released %s", text.GPUs(freed))
@@ -31,7 +32,7 @@ func newReleaseCommand(*app) *cobra.Command {
 	return cmd
 }
 
-func leaseFlags(cmd *cobra.Command, r *watcher.LeaseRequest) {
+func leaseFlags(cmd *cobra.Command, r *model.LeaseRequest) {
 	cmd.Flags().Var((*indicesFlag)(&r.GPUs), "gpu-ids", "pick by GPU")
 	cmd.Flags().BoolVar(&r.All, "all", false, "pick all of yours, except those of jobs")
 	exclusiveFlags(cmd, "gpu-ids", "all")

@@ -6,12 +6,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
 func newRenewCommand(*app) *cobra.Command {
-	var r watcher.LeaseRequest
+	var r model.LeaseRequest
 	cmd := &cobra.Command{
 		Use:   "renew --ttl DURATION [LEASE…]",
 		Short: "Move the end of a timed lease",

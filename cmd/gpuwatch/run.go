@@ -9,13 +9,13 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/internal/cli/cmdline"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/host/jobenv"
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 	"github.com/gpuwatch/gpuwatch/internal/host/runner"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
 func newRunCommand(a *app) *cobra.Command {
-	var r watcher.AcquireRequest
+	var r model.AcquireRequest
 	var shell bool
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- CMD…",
@@ -30,7 +30,8 @@ and the exit status are as without gpuwatch. The GPUs are held until CMD exits.`
 			if err != nil {
 				return err
 			}
-			if r.Holder, err = proc.Find(os.Getpid()); err != nil {
+			self, err := proc.Find(os.Getpid())
+			if r.Holder = model.Process(self); err != nil {
 				return err
 			}
 			r.Run, r.Note = true, cmp.Or(r.Note, command.Name)
@@ -38,7 +39,7 @@ and the exit status are as without gpuwatch. The GPUs are held until CMD exits.`
 			if err != nil {
 				return err
 			}
-			return become(command.Args, grant.Apply(os.Environ()))
+			return become(command.Args, jobenv.Apply(grant, os.Environ()))
 		},
 	}
 	waiterFlags(cmd, &r)

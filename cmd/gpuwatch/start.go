@@ -13,7 +13,6 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/daemon"
 	"github.com/gpuwatch/gpuwatch/internal/host/paths"
 	"github.com/gpuwatch/gpuwatch/internal/host/runner"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
 func newStartCommand(a *app) *cobra.Command {
@@ -106,7 +105,7 @@ func startInBackground(cmd *cobra.Command, cfg *config.Config) error {
 	if noScope != nil {
 		note(cmd, "warning: the watcher and its jobs belong to this login, so systemd may end them when you log out; %v", noScope)
 	}
-	if _, err := api.Snapshot.Call(cmd.Context(), client(), watcher.None{}); err != nil {
+	if _, err := api.Snapshot.Call(cmd.Context(), client(), api.None{}); err != nil {
 		note(cmd, "nothing starts on a GPU for now: %v", err)
 	}
 	warnOfProblems(cmd)

@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
 func newStopCommand(*app) *cobra.Command {
@@ -27,7 +26,7 @@ func newStopCommand(*app) *cobra.Command {
 
 // stopWatcher returns once it has exited.
 func stopWatcher(ctx context.Context) error {
-	stopping, err := api.Stop.Call(ctx, client(), watcher.None{})
+	stopping, err := api.Stop.Call(ctx, client(), api.None{})
 	if err == nil && stopping.Visible() {
 		err = stopping.Wait(ctx)
 	}

@@ -19,11 +19,10 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/host/runner"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/ui/terminal"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
 type submitFlags struct {
-	watcher.SubmitRequest
+	model.SubmitRequest
 	sweep sweep.Options
 	from  string
 	shell bool

@@ -101,7 +101,7 @@ func (f *waitFlags) waitForGPUs(ctx context.Context, a *app, cmd *cobra.Command,
 		return err
 	}
 	var found wait.Find
-	var grant *jobenv.Grant
+	var grant *model.Grant
 	err = search.Until(ctx, func(find wait.Find) (taken bool, err error) {
 		found = find
 		if len(command) == 0 {
@@ -117,7 +117,7 @@ func (f *waitFlags) waitForGPUs(ctx context.Context, a *app, cmd *cobra.Command,
 	}
 	tell(found.Event)
 	if grant != nil {
-		return become(command, grant.Apply(os.Environ()))
+		return become(command, jobenv.Apply(*grant, os.Environ()))
 	}
 	where := text.Indices(found.Closest(f.need.GPUs).GPUs)
 	if f.wish.Fleet {

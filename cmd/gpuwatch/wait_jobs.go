@@ -12,7 +12,6 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/ui/progress"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
 // waitForJobs serves wait --job.
@@ -23,15 +22,15 @@ func waitForJobs(ctx context.Context, cmd *cobra.Command, words []string) error 
 	}
 	bar := progress.New(cmd.ErrOrStderr())
 	defer bar.Close()
-	tallies := make([]watcher.Tally, len(groups))
+	tallies := make([]model.JobCounts, len(groups))
 	stuck := false
 	for first, open := true, 1; open > 0; first = false {
 		for i, g := range groups {
-			request := watcher.JobsRequest{Jobs: g.jobs}
+			request := model.JobsRequest{Jobs: g.jobs}
 			if first {
 				tallies[i], err = api.Await.Call(ctx, client().On(g.host), request)
 			}
-			if !first && tallies[i].Open > 0 || api.Is(err, watcher.Gone) && !errors.Is(err, api.ErrNoWatcher) {
+			if !first && tallies[i].Open > 0 || model.Gone.Is(err) && !errors.Is(err, api.ErrNoWatcher) {
 				tallies[i], err = api.Await.Persist(ctx, client().On(g.host), request, retrying(cmd))
 			}
 			if err != nil {
@@ -60,7 +59,7 @@ func waitForJobs(ctx context.Context, cmd *cobra.Command, words []string) error 
 	}
 }
 
-func addUp(tallies []watcher.Tally) (sum watcher.Tally, total int) {
+func addUp(tallies []model.JobCounts) (sum model.JobCounts, total int) {
 	sum.Counts = map[model.State]int{}
 	for _, t := range tallies {
 		sum.Open, sum.Failure = sum.Open+t.Open, cmp.Or(sum.Failure, t.Failure)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/cli/service"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/daemon"
 	"github.com/gpuwatch/gpuwatch/internal/host/guard"
 	"github.com/gpuwatch/gpuwatch/internal/host/paths"
@@ -21,7 +22,6 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/host/reader"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/ui/terminal"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/sampler/simulated"
 )
 
@@ -71,7 +71,7 @@ func (f *watchFlags) watch(a *app, cmd *cobra.Command) error {
 	}
 	out := cmd.ErrOrStderr()
 	eventStyle := terminal.StyleFor(out)
-	o := daemon.Options{Socket: paths.Socket(), Options: watcher.Options{
+	o := daemon.Service{Socket: paths.Socket(), Options: daemon.Options{
 		Config: cfg, Source: reader.New(self, readerRole), StateDir: paths.State(cfg.StateDir),
 		Locks: guard.Locks(paths.Locks()), Supervisor: supervisorCommand, DryRun: f.dryRun,
 		Show: func(e event.Event) { _ = terminal.Event(out, terminal.SeenFrom(cfg.Host, e), eventStyle) },
@@ -101,7 +101,7 @@ func (f *watchFlags) watch(a *app, cmd *cobra.Command) error {
 			fmt.Fprintln(out, warning)
 		}
 	}
-	if err = daemon.Run(cmd.Context(), o); err != nil && !errors.As(err, new(*watcher.Error)) {
+	if err = o.Run(cmd.Context()); err != nil && !errors.As(err, new(*model.Error)) {
 		return exitWith(exitUnavailable, err)
 	}
 	return err

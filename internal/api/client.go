@@ -6,33 +6,101 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
 	"os"
+	"strings"
 	"time"
 
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
 // ErrNoWatcher means that nothing listens on any of a Client's sockets.
-var ErrNoWatcher = &watcher.Error{Kind: watcher.Gone, Message: "no watcher is running; start one with `gpuwatch watch`"}
+var ErrNoWatcher = model.Gone.Errorf("no watcher is running; start one with `gpuwatch watch`")
 
-// patience is longer than a watcher waits for its driver.
-const patience = 90 * time.Second
+// callTimeout is longer than a watcher waits for its driver.
+const callTimeout = 90 * time.Second
 
 // A Client calls the first watcher that it finds, on a new connection each time.
 type Client struct {
 	Sockets []string
 	// Host, unless empty, has the request passed on to another watcher of the fleet.
 	Host string
+
+	// server, if set, is called in place of a socket, as caller.
+	server *Server
+	caller model.Caller
 }
 
 // On returns a client for another watcher, named by its host or its id.
-func (c Client) On(host string) Client { return Client{c.Sockets, host} }
+func (c Client) On(host string) Client {
+	c.Host = host
+	return c
+}
+
+// Call makes the request. An error is the context's, or a *model.Error.
+func (r Route[Request, Reply]) Call(ctx context.Context, c Client, request Request) (reply Reply, err error) {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return reply, model.Invalid.Errorf("%v", err)
+	}
+	if len(body) > maxRequest {
+		return reply, errTooLarge
+	}
+	features := featuresOf(&request)
+	if body, err = c.send(ctx, strings.Join(append([]string{r.Name}, features...), "+"), r.Reach, body); err != nil {
+		return reply, err
+	}
+	reply, err = Decode[Reply](body)
+	return reply, nameFeatures(err, features)
+}
+
+// Persist repeats a call that is safe to repeat for as long as the watcher, or the
+// host behind it, is away. It calls away once for each absence.
+func (r Route[Request, Reply]) Persist(ctx context.Context, c Client, request Request, away func(error)) (Reply, error) {
+	for first := true; ; first = false {
+		reply, err := r.Call(ctx, c, request)
+		if !model.Gone.Is(err) && (r.Reach != FleetWide || !model.Unavailable.Is(err)) {
+			return reply, err
+		}
+		if first {
+			away(err)
+		}
+		select {
+		case <-ctx.Done():
+			return reply, ctx.Err()
+		case <-time.After(200 * time.Millisecond):
+		}
+	}
+}
+
+func (c Client) send(ctx context.Context, route string, reach Reach, body []byte) ([]byte, error) {
+	if c.server != nil {
+		return c.server.answer(ctx, c.caller, c.Host, route, body), ctx.Err()
+	}
+	conn, err := c.connect()
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	if reach != Unbounded {
+		_ = conn.SetDeadline(time.Now().Add(callTimeout))
+	}
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	body, err = exchange(conn, "http://gpuwatch"+prefix+route+"?host="+url.QueryEscape(c.Host), body)
+	switch {
+	case err == nil:
+		return body, nil
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, model.Unavailable.Errorf("the watcher does not answer; see whether it is stopped or its disk hangs")
+	}
+	return nil, model.Gone.Errorf("the watcher ended before it answered, so this may or may not have been done; start it again, and look")
+}
 
 // connect trusts only root and this user, for a request may carry an environment.
 func (c Client) connect() (net.Conn, error) {
@@ -45,40 +113,10 @@ func (c Client) connect() (net.Conn, error) {
 			return conn, nil
 		}
 		_ = conn.Close()
-		return nil, &watcher.Error{Kind: watcher.Unavailable, Message: fmt.Sprintf(
-			"the socket %s is %s's, not yours or root's, so nothing was sent to it; check GPUWATCH_SOCKET", path, proc.UserName(peer.UID))}
+		return nil, model.Unavailable.Errorf(
+			"the socket %s is %s's, not yours or root's, so nothing was sent to it; check GPUWATCH_SOCKET", path, proc.UserName(peer.UID))
 	}
 	return nil, ErrNoWatcher
-}
-
-// Call makes the request. An error is the context's, or a *watcher.Error.
-func (r Route[Request, Reply]) Call(ctx context.Context, c Client, request Request) (reply Reply, err error) {
-	body, err := json.Marshal(request)
-	if err != nil {
-		return reply, &watcher.Error{Kind: watcher.Invalid, Message: err.Error()}
-	}
-	if len(body) > longestRequest {
-		return watcher.Decode[Reply](tooLarge())
-	}
-	conn, err := c.connect()
-	if err != nil {
-		return reply, err
-	}
-	defer conn.Close()
-	if r.reach != unbounded {
-		_ = conn.SetDeadline(time.Now().Add(patience))
-	}
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	body, err = exchange(conn, "http://gpuwatch"+prefix+r.name+"?host="+url.QueryEscape(c.Host), body)
-	switch {
-	case err == nil:
-		return watcher.Decode[Reply](body)
-	case ctx.Err() != nil:
-		return reply, ctx.Err()
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return reply, &watcher.Error{Kind: watcher.Unavailable, Message: "the watcher does not answer; see whether it is stopped or its disk hangs"}
-	}
-	return reply, &watcher.Error{Kind: watcher.Gone, Message: "the watcher ended before it answered, so this may or may not have been done; start it again, and look"}
 }
 
 func exchange(conn net.Conn, address string, body []byte) ([]byte, error) {
@@ -95,29 +133,4 @@ func exchange(conn net.Conn, address string, body []byte) ([]byte, error) {
 	}
 	defer response.Body.Close()
 	return io.ReadAll(response.Body)
-}
-
-// Is reports whether err is a *watcher.Error of this kind.
-func Is(err error, kind watcher.Kind) bool {
-	var failure *watcher.Error
-	return errors.As(err, &failure) && failure.Kind == kind
-}
-
-// Persist repeats a call that is safe to repeat for as long as the watcher, or the
-// host behind it, is away. It calls away once for each absence.
-func (r Route[Request, Reply]) Persist(ctx context.Context, c Client, request Request, away func(error)) (Reply, error) {
-	for first := true; ; first = false {
-		reply, err := r.Call(ctx, c, request)
-		if !Is(err, watcher.Gone) && (r.reach != fleetWide || !Is(err, watcher.Unavailable)) {
-			return reply, err
-		}
-		if first {
-			away(err)
-		}
-		select {
-		case <-ctx.Done():
-			return reply, ctx.Err()
-		case <-time.After(200 * time.Millisecond):
-		}
-	}
 }

@@ -3,88 +3,106 @@
 package api
 
 import (
-	"context"
-	"encoding/json"
-	"fmt"
-
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
+	"github.com/gpuwatch/gpuwatch/event"
+	"github.com/gpuwatch/gpuwatch/internal/config"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/host/guard"
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
+	"github.com/gpuwatch/gpuwatch/rules"
+	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
 // The routes. A command of one release may talk to the watcher of another, so
 // their names and JSON can only grow.
 var (
-	Info     = route("info", (*watcher.Watcher).Info, local)
-	Stop     = route("stop", (*watcher.Watcher).Stop, local)
-	Snapshot = route("snapshot", (*watcher.Watcher).Snapshot, local)
-	Follow   = route("follow", (*watcher.Watcher).Follow, unbounded)
-	Hosts    = route("hosts", (*watcher.Watcher).Hosts, local)
-	Report   = route("report", summarize, fleetWide)
-	Drain    = route("drain", (*watcher.Watcher).Drain, local)
-	Undrain  = route("undrain", (*watcher.Watcher).Undrain, local)
+	Info     = Route[None, WatcherInfo]{"info", Local}
+	Stop     = Route[None, proc.ID]{"stop", Local}
+	Snapshot = Route[None, *sampler.Snapshot]{"snapshot", Local}
+	Follow   = Route[int64, News]{"follow", Unbounded}
+	Hosts    = Route[None, []model.Host]{"hosts", Local}
+	Drain    = Route[model.DrainRequest, []int]{"drain", Local}
+	Undrain  = Route[model.DrainRequest, []string]{"undrain", Local}
 
-	Submit = route("submit", (*watcher.Watcher).Submit, local)
-	Queue  = route("queue", (*watcher.Watcher).Queue, fleetWide)
-	Cancel = route("cancel", (*watcher.Watcher).Cancel, fleetWide)
-	Retry  = route("retry", (*watcher.Watcher).Retry, fleetWide)
-	Pause  = route("pause", (*watcher.Watcher).Pause, fleetWide)
-	Resume = route("resume", (*watcher.Watcher).Resume, fleetWide)
-	Await  = route("await", (*watcher.Watcher).Await, fleetWide)
-	Log    = route("log", (*watcher.Watcher).Log, fleetWide)
-	WhyJob = route("why-job", (*watcher.Watcher).WhyJob, fleetWide)
+	Submit = Route[model.SubmitRequest, int64]{"submit", Local}
+	Queue  = Route[model.QueueRequest, []model.JobView]{"queue", FleetWide}
+	Cancel = Route[model.JobsRequest, []int64]{"cancel", FleetWide}
+	Retry  = Route[model.JobsRequest, []int64]{"retry", FleetWide}
+	Pause  = Route[model.JobsRequest, []int64]{"pause", FleetWide}
+	Resume = Route[model.JobsRequest, []int64]{"resume", FleetWide}
+	Await  = Route[model.JobsRequest, model.JobCounts]{"await", FleetWide}
+	Log    = Route[LogRequest, LogChunk]{"log", FleetWide}
+	WhyJob = Route[int64, model.JobStanding]{"why-job", FleetWide}
 
-	Acquire = route("acquire", (*watcher.Watcher).Acquire, unbounded)
-	Release = route("release", (*watcher.Watcher).Release, local)
-	Renew   = route("renew", (*watcher.Watcher).Renew, local)
-	Leases  = route("leases", (*watcher.Watcher).Leases, local)
+	Acquire = Route[model.AcquireRequest, model.Grant]{"acquire", Unbounded}
+	Release = Route[model.LeaseRequest, []int]{"release", Local}
+	Renew   = Route[model.LeaseRequest, []sampler.Lease]{"renew", Local}
+	Leases  = Route[None, []sampler.Lease]{"leases", Local}
 
-	WhyRule     = route("why-rule", (*watcher.Watcher).WhyRule, local)
-	AddAlert    = route("add-alert", (*watcher.Watcher).AddAlert, local)
-	Alerts      = route("alerts", (*watcher.Watcher).Alerts, local)
-	CancelAlert = route("cancel-alert", (*watcher.Watcher).CancelAlert, local)
-)
-
-// A reach says from where a route may be called, and for how long.
-type reach int
-
-const (
-	local     reach = iota
-	unbounded       // local, and may wait for ever
-	fleetWide       // also from other hosts
+	WhyRule     = Route[string, rules.Explanation]{"why-rule", Local}
+	AddAlert    = Route[model.AlertRequest, model.Alert]{"add-alert", Local}
+	Alerts      = Route[None, []model.Alert]{"alerts", Local}
+	CancelAlert = Route[int64, None]{"cancel-alert", Local}
 )
 
 // A Route is one kind of request, typed for both ends.
 type Route[Request, Reply any] struct {
-	name  string
-	reach reach
+	Name  string
+	Reach Reach
 }
 
-type handler struct {
-	reach reach
-	serve func(ctx context.Context, w *watcher.Watcher, c watcher.Caller, body []byte) []byte
+// A Reach says from where a route may be called, and for how long.
+type Reach int
+
+// The reaches.
+const (
+	Local     Reach = iota
+	Unbounded       // local, and may wait for ever
+	FleetWide       // also from other hosts
+)
+
+// None is the request or the reply of a call that has none.
+type None struct{}
+
+// WatcherInfo describes a running watcher.
+type WatcherInfo struct {
+	PID      int    `json:"pid"`
+	Host     string `json:"host"`
+	User     string `json:"user"`
+	Config   string `json:"config"`
+	StateDir string `json:"state_dir"`
+	// Cursor is where Follow finds the first event that is not in the history yet.
+	Cursor int64 `json:"cursor"`
+	// The rest is zero from a watcher that is too old to tell.
+	ConfigState config.State `json:"config_state"`
+	Version     string       `json:"version"`
+	Locks       guard.State  `json:"locks"`
 }
 
-var handlers = map[string]handler{}
-
-func route[Request, Reply any](name string, f func(*watcher.Watcher, context.Context, watcher.Caller, Request) (Reply, error), r reach) Route[Request, Reply] {
-	handlers[name] = handler{r, func(ctx context.Context, w *watcher.Watcher, c watcher.Caller, body []byte) []byte {
-		var request Request
-		if err := json.Unmarshal(body, &request); err != nil {
-			return refusal(watcher.Invalid, "the request is malformed: %v", err)
-		}
-		return watcher.Encode(f(w, ctx, c, request))
-	}}
-	return Route[Request, Reply]{name, r}
+// News is a run of events, and the cursor at which the next begins.
+type News struct {
+	Events []event.Event `json:"events"`
+	Cursor int64         `json:"cursor"`
+	// Missed counts the events of this run that the history does not have.
+	Missed int `json:"missed,omitempty"`
 }
 
-func refusal(kind watcher.Kind, format string, args ...any) []byte {
-	return watcher.Encode(watcher.None{}, &watcher.Error{Kind: kind, Message: fmt.Sprintf(format, args...)})
+// A LogRequest asks for a job's output from an offset on.
+type LogRequest struct {
+	// Job is zero for the caller's latest.
+	Job int64 `json:"job"`
+	// Place is that of the chunk before. If the job has moved, the offset starts over.
+	Place  string `json:"place"`
+	Offset int64  `json:"offset"`
 }
 
-// ServeForwarded answers a request that came through the fleet.
-func ServeForwarded(ctx context.Context, w *watcher.Watcher, c watcher.Caller, name string, body []byte) []byte {
-	h, ok := handlers[name]
-	if !ok || h.reach != fleetWide {
-		return refusal(watcher.Refused, "%q cannot be asked from another host", name)
-	}
-	return h.serve(ctx, w, c, body)
+// A LogChunk is the next part of a job's output.
+type LogChunk struct {
+	Data []byte `json:"data"`
+	// Next is the request for what follows.
+	Next  LogRequest  `json:"next"`
+	State model.State `json:"state"`
+	// Reason says how the job ended.
+	Reason string `json:"reason"`
+	// Over was true before the data was read, so an empty chunk is the end.
+	Over bool `json:"over"`
 }

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
 // atSocket calls f with an address for path, which may be longer than a socket's
@@ -44,12 +44,12 @@ func dial(path string) (*net.UnixConn, proc.Peer, error) {
 func Listen(path string) (*net.UnixListener, error) {
 	if conn, peer, err := dial(path); err == nil {
 		_ = conn.Close()
-		return nil, &watcher.Error{Kind: watcher.Refused, Message: fmt.Sprintf(
-			"another watcher (PID %d) is listening on %s; end it with `gpuwatch stop`, or set GPUWATCH_SOCKET", peer.PID, path)}
+		return nil, model.Refused.Errorf(
+			"another watcher (PID %d) is listening on %s; end it with `gpuwatch stop`, or set GPUWATCH_SOCKET", peer.PID, path)
 	}
 	listener, err := listen(path)
 	if err != nil {
-		return nil, &watcher.Error{Kind: watcher.Unavailable, Message: fmt.Sprintf("cannot listen on %s: %v; set GPUWATCH_SOCKET to another path", path, err)}
+		return nil, model.Unavailable.Errorf("cannot listen on %s: %v; set GPUWATCH_SOCKET to another path", path, err)
 	}
 	return listener, nil
 }

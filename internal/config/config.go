@@ -73,6 +73,7 @@ type Web struct {
 type Queue struct {
 	MaxGPUsPerUser  int           `yaml:"max_gpus_per_user" doc:"The most GPUs that one user may hold. 0 is no limit."`
 	KeepFree        int           `yaml:"keep_free" doc:"How many GPUs the queue leaves free."`
+	MaxCPUJobs      int           `yaml:"max_cpu_jobs" doc:"The most jobs without a GPU that one user may run at once. Default: the number of cores, and at least 64."`
 	BesideOutsiders bool          `yaml:"beside_outsiders" doc:"Whether a system watcher accepts --beside-outsiders."`
 	UUIDs           bool          `yaml:"uuids" doc:"Put UUIDs, not indices, in CUDA_VISIBLE_DEVICES."`
 	Keep            time.Duration `yaml:"keep" default:"30d" min:"1s" doc:"How long finished jobs and their logs are kept."`

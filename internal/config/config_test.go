@@ -120,7 +120,7 @@ func TestEveryKeyIsRead(t *testing.T) {
 		Store:   Store{"redis://127.0.0.1:6379/0", "/srv/fleet.key"},
 		History: History{time.Minute, 7 * 24 * time.Hour, 20480},
 		Web:     Web{"127.0.0.1:9477", "007", []string{"gpu.example.org"}},
-		Queue:   Queue{4, 1, true, true, 48 * time.Hour, 0},
+		Queue:   Queue{MaxGPUsPerUser: 4, KeepFree: 1, UUIDs: true, BesideOutsiders: true, Keep: 48 * time.Hour},
 		Compat:  Compat{&Pool{"GPU", "redis://127.0.0.1:6379/0"}, &Lazydl{"{host}", "unix:///run/redis.sock"}},
 		Users:   map[string]User{"alice": {"a@example.com", "U1"}},
 

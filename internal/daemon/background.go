@@ -15,13 +15,12 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
 // StartInBackground runs command, which starts a watcher, as nobody's child and in
 // a session of its own. It returns once a watcher answers, with the path of its log.
 func StartInBackground(ctx context.Context, command []string, stateDir string, client api.Client) (logPath string, err error) {
-	if err := watcher.MakeStateDir(stateDir); err != nil {
+	if err := makeStateDir(stateDir); err != nil {
 		return "", err
 	}
 	logPath = filepath.Join(stateDir, "watcher.log")
@@ -44,7 +43,7 @@ func StartInBackground(ctx context.Context, command []string, stateDir string, c
 	for {
 		// If it has gone, another command's watcher may have won the state.
 		alive := started.Alive()
-		if _, err = api.Info.Call(ctx, client, watcher.None{}); !errors.Is(err, api.ErrNoWatcher) {
+		if _, err = api.Info.Call(ctx, client, api.None{}); !errors.Is(err, api.ErrNoWatcher) {
 			return logPath, err
 		}
 		if !alive {

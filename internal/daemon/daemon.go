@@ -1,9 +1,13 @@
-// Package daemon runs a watcher with all that surrounds it: its socket, its
-// dashboard and the reloading of its config.
+// Package daemon runs the core against the world.
+//
+// One goroutine, in loop.go, gathers inputs, steps the core, commits, and hands each
+// effect to a worker. Workers and requests run in goroutines of their own, and reach
+// the core only through its inputs and queries. None of them decides anything.
 package daemon
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/http"
 	"sync"
@@ -11,14 +15,15 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/cli/report"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/host/paths"
 	"github.com/gpuwatch/gpuwatch/internal/ui/web"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
-// Options are the watcher's, and where it listens.
-type Options struct {
-	watcher.Options
+// A Service is a watcher with all that surrounds it: its socket, its dashboard and
+// the reloading of its config.
+type Service struct {
+	Options
 	Socket string
 	// FixedConfig keeps the config as it is given, and looks for no file.
 	FixedConfig bool
@@ -28,12 +33,15 @@ type Options struct {
 }
 
 // Run returns when ctx ends or the watcher is told to stop.
-func Run(ctx context.Context, o Options) error {
-	o.Serve = api.ServeForwarded
-	loaded := versionsOf(o.Config.Path, o.Config.SecretFiles()) // now, for a save while the state is read must be noticed
-	w, err := watcher.Open(o.Options)
+func (s Service) Run(ctx context.Context) error {
+	loaded := versionsOf(s.Config.Path, s.Config.SecretFiles()) // now, for a save while the state is read must be noticed
+	w, err := Open(s.Options)
 	if err != nil {
 		return err
+	}
+	page, socket, err := s.listen()
+	if err != nil {
+		return errors.Join(err, w.Close())
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	var tasks sync.WaitGroup
@@ -41,31 +49,40 @@ func Run(ctx context.Context, o Options) error {
 	defer cancel()
 
 	var dashboard net.Addr
-	if o.Config.Web.Listen != "" && !o.DryRun {
-		listener, err := web.Listen(o.Config.Web.Listen)
-		if err != nil {
-			_ = w.Abort()
-			return err
+	if page != nil {
+		dashboard = page.Addr()
+	}
+	s.Ready(dashboard)
+	wait := w.Start(ctx)
+	if page != nil {
+		defer serve(web.NewServer(web.Watcher{Client: w.ClientFor(model.Visitor()), Overview: w.Overview}, s.Config, paths.History(s.StateDir)), page)()
+	}
+	if socket != nil {
+		defer serve(w.server.HTTP(), socket)()
+	}
+	if !s.FixedConfig {
+		tasks.Go(func() { reloadOnChange(ctx, w, s.Config, loaded) })
+	}
+	tasks.Go(func() { index(ctx, paths.History(s.StateDir)) })
+	return wait()
+}
+
+// listen returns nil for a listener that there is not to be.
+func (s Service) listen() (page net.Listener, socket *net.UnixListener, err error) {
+	if s.Config.Web.Listen != "" && !s.DryRun {
+		if page, err = web.Listen(s.Config.Web.Listen); err != nil {
+			return nil, nil, err
 		}
-		dashboard = listener.Addr()
-		defer serve(web.NewServer(w, o.Config, paths.History(o.StateDir)), listener)()
 	}
-	socket, err := api.Listen(o.Socket)
+	socket, err = api.Listen(s.Socket)
 	switch {
-	case err == nil:
-		defer serve(api.NewServer(w), socket)()
-	case o.DryRun:
-		o.Log("another watcher has the socket, so commands go to that one")
-	default:
-		_ = w.Abort()
-		return err
+	case err != nil && s.DryRun:
+		s.Log("another watcher has the socket, so commands go to that one")
+		return nil, nil, nil
+	case err != nil && page != nil:
+		_ = page.Close()
 	}
-	if !o.FixedConfig {
-		tasks.Go(func() { reloadOnChange(ctx, w, o.Config, loaded) })
-	}
-	tasks.Go(func() { index(ctx, paths.History(o.StateDir)) })
-	o.Ready(dashboard)
-	return w.Run(ctx)
+	return page, socket, err
 }
 
 // serve returns the function that ends it, once the answers under way are out.

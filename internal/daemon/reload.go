@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gpuwatch/gpuwatch/internal/config"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
+	"github.com/gpuwatch/gpuwatch/internal/core"
 )
 
 const (
@@ -22,24 +22,24 @@ const (
 	saveTakes = 200 * time.Millisecond
 )
 
-// A version tells one state of a file from the next. A missing file's is zero.
-type version struct {
+// A fileVersion tells one state of a file from the next. A missing file's is zero.
+type fileVersion struct {
 	inode   uint64
 	size    int64
 	changed unix.Timespec
 }
 
-func versionOf(path string) version {
+func versionOf(path string) fileVersion {
 	var stat unix.Stat_t
 	if unix.Stat(path, &stat) != nil {
-		return version{}
+		return fileVersion{}
 	}
-	return version{stat.Ino, stat.Size, stat.Ctim}
+	return fileVersion{stat.Ino, stat.Size, stat.Ctim}
 }
 
 // versionsOf returns those of a config file and of its secret files.
-func versionsOf(path string, secretFiles []string) []version {
-	versions := []version{versionOf(path)}
+func versionsOf(path string, secretFiles []string) []fileVersion {
+	versions := []fileVersion{versionOf(path)}
 	for _, file := range secretFiles {
 		versions = append(versions, versionOf(file))
 	}
@@ -48,7 +48,7 @@ func versionsOf(path string, secretFiles []string) []version {
 
 // reloadOnChange reads the config again when it or a secret file is saved, and on
 // SIGHUP. With no path it waits for a file to appear where one is looked for.
-func reloadOnChange(ctx context.Context, w *watcher.Watcher, first *config.Config, loaded []version) {
+func reloadOnChange(ctx context.Context, w *Watcher, first *config.Config, loaded []fileVersion) {
 	hangUp := make(chan os.Signal, 1)
 	signal.Notify(hangUp, syscall.SIGHUP)
 	defer signal.Stop(hangUp)
@@ -77,7 +77,7 @@ func reloadOnChange(ctx context.Context, w *watcher.Watcher, first *config.Confi
 				now = append(now[:1], versionsOf(path, secretFiles)[1:]...)
 			}
 			seen, loaded = now, now
-			w.Reload(cfg, err)
+			w.inputs.Put(core.Reload{Config: cfg, Err: err})
 		}
 	}
 }

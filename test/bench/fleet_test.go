@@ -17,14 +17,15 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/gpuwatch/gpuwatch/event"
+	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/config"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/daemon"
 	"github.com/gpuwatch/gpuwatch/internal/host/guard"
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 	"github.com/gpuwatch/gpuwatch/internal/testkit"
 	"github.com/gpuwatch/gpuwatch/internal/testkit/lab"
 	"github.com/gpuwatch/gpuwatch/internal/testkit/redisserver"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
@@ -93,7 +94,7 @@ type benchFleet struct {
 	b             *testing.B
 	dir           string
 	redis         redis.UniversalClient
-	watchers      []*watcher.Watcher
+	watchers      []*daemon.Watcher
 	started, ends *os.File
 }
 
@@ -107,14 +108,15 @@ func startFleet(b *testing.B, hosts int) *benchFleet {
 		name := fmt.Sprintf("gpu%03d", i)
 		cfg, err := config.Parse(name, fmt.Appendf(nil, "host: %s\nstore: {redis: %q, key_file: %q}", name, server.URL(), filepath.Join(f.dir, "key")))
 		f.must(err)
-		w, err := watcher.Open(watcher.Options{
+		w, err := daemon.Open(daemon.Options{
 			Config: cfg, Source: idleGPUs(name), StateDir: filepath.Join(f.dir, name), Locks: guard.Locks(filepath.Join(f.dir, name+"-locks")),
 			Supervisor: []string{lab.Binary(), "__supervisor"}, Show: func(event.Event) {}, Log: func(string) {},
 		})
 		f.must(err)
 		f.watchers = append(f.watchers, w)
+		wait := w.Start(b.Context())
 		running.Go(func() {
-			if err := w.Run(b.Context()); err != nil {
+			if err := wait(); err != nil {
 				b.Error(err)
 			}
 		})
@@ -139,10 +141,10 @@ func (f *benchFleet) pipe(name string) *os.File {
 	return file
 }
 
-func (f *benchFleet) submit(w *watcher.Watcher, jobs int) {
+func (f *benchFleet) submit(w *daemon.Watcher, jobs int) {
 	command := model.Command{Name: "hold", Args: []model.Raw{"/bin/sh", "-c", "exec <ends; echo >started; read _"}}
-	caller := watcher.Caller{User: model.User{Name: proc.UserName(os.Geteuid()), UID: os.Geteuid()}, GID: os.Getegid()}
-	_, err := w.Submit(f.b.Context(), caller, watcher.SubmitRequest{
+	caller := model.Caller{User: model.User{Name: proc.UserName(os.Geteuid()), UID: os.Geteuid()}, GID: os.Getegid()}
+	_, err := api.Submit.Call(f.b.Context(), w.ClientFor(caller), model.SubmitRequest{
 		Terms: model.Terms{Need: model.Need{GPUs: 1}}, Host: model.AnyHost, Dir: model.Raw(f.dir), Commands: slices.Repeat([]model.Command{command}, jobs),
 	})
 	f.must(err)
@@ -159,11 +161,11 @@ func (f *benchFleet) end(jobs int) {
 	f.must(err)
 }
 
-func (f *benchFleet) succeeded(owners []*watcher.Watcher) (jobs int) {
+func (f *benchFleet) succeeded(owners []*daemon.Watcher) (jobs int) {
 	for _, w := range owners {
-		all, err := w.Queue(f.b.Context(), watcher.Visitor(), watcher.QueueRequest{All: true})
+		all, err := api.Queue.Call(f.b.Context(), w.ClientFor(model.Visitor()), model.QueueRequest{All: true})
 		f.must(err)
-		jobs += len(slices.DeleteFunc(all, func(j watcher.JobView) bool { return j.State != model.Succeeded || j.GuestOf != "" }))
+		jobs += len(slices.DeleteFunc(all, func(j model.JobView) bool { return j.State != model.Succeeded || j.GuestOf != "" }))
 	}
 	return jobs
 }

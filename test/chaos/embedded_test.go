@@ -8,13 +8,14 @@ import (
 	"testing"
 
 	"github.com/gpuwatch/gpuwatch/event"
+	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/config"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/daemon"
 	"github.com/gpuwatch/gpuwatch/internal/host/guard"
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 	"github.com/gpuwatch/gpuwatch/internal/testkit/driver"
 	"github.com/gpuwatch/gpuwatch/internal/testkit/lab"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
@@ -40,8 +41,8 @@ func parse(t *testing.T, text string) *config.Config {
 }
 
 // embed runs a watcher in this process, until stop or the end of the test.
-func embed(t *testing.T, dir string, cfg *config.Config, source script, show func(event.Event)) (w *watcher.Watcher, stop func()) {
-	w, err := watcher.Open(watcher.Options{
+func embed(t *testing.T, dir string, cfg *config.Config, source script, show func(event.Event)) (client api.Client, stop func()) {
+	w, err := daemon.Open(daemon.Options{
 		Config: cfg, Source: source, StateDir: dir, Locks: guard.Locks(filepath.Join(dir, "locks")),
 		Supervisor: []string{lab.Binary(), supervisorRole},
 		Show:       show, Log: func(remark string) { t.Errorf("the watcher remarks: %s", remark) },
@@ -50,18 +51,17 @@ func embed(t *testing.T, dir string, cfg *config.Config, source script, show fun
 		t.Fatal(err)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan error)
-	go func() { done <- w.Run(ctx) }()
+	wait := w.Start(ctx)
 	stop = sync.OnceFunc(func() {
 		cancel()
-		if err := <-done; err != nil {
+		if err := wait(); err != nil {
 			t.Error(err)
 		}
 	})
 	t.Cleanup(stop)
-	return w, stop
+	return w.ClientFor(me()), stop
 }
 
-func me() watcher.Caller {
-	return watcher.Caller{User: model.User{Name: proc.UserName(os.Geteuid()), UID: os.Geteuid()}, GID: os.Getegid()}
+func me() model.Caller {
+	return model.Caller{User: model.User{Name: proc.UserName(os.Geteuid()), UID: os.Geteuid()}, GID: os.Getegid()}
 }

@@ -42,13 +42,13 @@ var mutants = []mutant{
 		{"internal/host/runner/folder.go", "int(d.Fd()), resultName(attempt))", "int(d.Fd()), draft)"},
 	}},
 	{name: "outbox-not-stored", promise: 5, edits: []edit{
-		{"internal/watcher/open.go", "w.pending.messages = append(w.pending.messages, *item)", ""},
+		{"internal/core/messages/messages.go", "table.Each(stored, s.dispatch)", "table.Each(stored, func(model.Delivery) {})"},
 	}},
 	{name: "privileges-kept", promise: 6, edits: []edit{
 		{"internal/host/runner/supervise.go", "syscall.Setuid(a.UID)", "nil"},
 	}},
 	{name: "reap-always-kills", promise: 7, edits: []edit{
-		{"internal/watcher/reap.go", "case !r.Kill:", "case false:"},
+		{"internal/core/reap.go", "case !r.Kill:", "case false:"},
 	}},
 	{name: "start-time-ignored", promise: 7, unreached: "no PID is reused within a run", edits: []edit{
 		{"internal/host/proc/id.go", "if err == nil && now != id {", "if err == nil && now.PID != id.PID {"},

@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/event"
+	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/testkit"
 	"github.com/gpuwatch/gpuwatch/internal/testkit/driver"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
@@ -77,7 +77,7 @@ func TestASoakLeavesMemoryGoroutinesAndDescriptorsFlat(t *testing.T) {
 	// These are below what a config may ask for.
 	cfg.Sampler.Interval, cfg.History.Every, cfg.History.MaxSize, cfg.Queue.Keep = soakInterval, 10*soakInterval, 4, time.Second
 	start := time.Now()
-	w, _ := embed(t, t.TempDir(), cfg, func() *sampler.Snapshot { return soakSample(start, taken.Add(1)) }, func(e event.Event) {
+	client, _ := embed(t, t.TempDir(), cfg, func() *sampler.Snapshot { return soakSample(start, taken.Add(1)) }, func(e event.Event) {
 		if e.Type == event.RuleFired && e.Rule == "hoarder" {
 			fired.Add(1)
 		}
@@ -86,12 +86,12 @@ func TestASoakLeavesMemoryGoroutinesAndDescriptorsFlat(t *testing.T) {
 	const legs = 10
 	var jobs int64
 	var base footprint
-	job := watcher.SubmitRequest{Terms: model.Terms{Need: model.Need{GPUs: 1}}, Commands: []model.Command{{Name: "true", Args: []model.Raw{"true"}}}, Dir: "/"}
+	job := model.SubmitRequest{Terms: model.Terms{Need: model.Need{GPUs: 1}}, Commands: []model.Command{{Name: "true", Args: []model.Raw{"true"}}}, Dir: "/"}
 	for leg := int64(1); leg <= legs; leg++ {
 		for taken.Load() < *samples*leg/legs {
-			_, err := w.Snapshot(t.Context(), me(), watcher.None{})
+			_, err := api.Snapshot.Call(t.Context(), client, api.None{})
 			if err == nil && jobs*samplesPerJob < taken.Load() {
-				_, err = w.Submit(t.Context(), me(), job)
+				_, err = api.Submit.Call(t.Context(), client, job)
 				jobs++
 			}
 			if err != nil {

@@ -12,7 +12,6 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/cli/service"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/version"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
 // examineWatcher also returns the watcher, or nil if none answers.
@@ -39,7 +38,7 @@ func (h Host) examineWatcher(ctx context.Context) (*service.Running, []Row) {
 // watcherGPUsRow asks for what only the watcher knows, for the driver reports an Xid just once.
 func (h Host) watcherGPUsRow(ctx context.Context) Row {
 	const name = "watcher's GPUs"
-	s, err := api.Snapshot.Call(ctx, h.Watcher, watcher.None{})
+	s, err := api.Snapshot.Call(ctx, h.Watcher, api.None{})
 	if errors.Is(err, context.DeadlineExceeded) {
 		return Row{name, Warn, "it is still waiting for the driver", "see the rows on the driver, and `gpuwatch status`"}
 	} else if err != nil {

@@ -9,7 +9,6 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/config"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/host/guard"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
@@ -23,10 +22,10 @@ type Observer struct {
 	Config func() *config.Config
 }
 
-// Snapshot returns this host as it is now. An error is the context's or a *watcher.Error.
+// Snapshot returns this host as it is now. An error is the context's or a *model.Error.
 func (o *Observer) Snapshot(ctx context.Context) (*sampler.Snapshot, error) {
-	s, err := api.Snapshot.Call(ctx, o.Client, watcher.None{})
-	if !api.Is(err, watcher.Gone) {
+	s, err := api.Snapshot.Call(ctx, o.Client, api.None{})
+	if !model.Gone.Is(err) {
 		return s, err
 	}
 	bounded, cancel := context.WithTimeout(ctx, model.OpenTimeout)
@@ -34,7 +33,7 @@ func (o *Observer) Snapshot(ctx context.Context) (*sampler.Snapshot, error) {
 	if s, err = o.Driver.Sample(bounded); ctx.Err() != nil {
 		return nil, ctx.Err()
 	} else if err != nil {
-		return nil, &watcher.Error{Kind: watcher.Unavailable, Message: err.Error()}
+		return nil, &model.Error{Kind: model.Unavailable, Message: err.Error()}
 	}
 	cfg := o.Config()
 	s.Host, s.Leases = cfg.Host, []sampler.Lease{}
@@ -45,14 +44,14 @@ func (o *Observer) Snapshot(ctx context.Context) (*sampler.Snapshot, error) {
 
 // Hosts returns the whole fleet, or this host alone. A host with several watchers
 // is in it once.
-func (o *Observer) Hosts(ctx context.Context, fleet bool) ([]watcher.Host, error) {
+func (o *Observer) Hosts(ctx context.Context, fleet bool) ([]model.Host, error) {
 	if !fleet {
 		s, err := o.Snapshot(ctx)
 		if err != nil {
 			return nil, err
 		}
-		return []watcher.Host{{Name: s.Host, Snapshot: s}}, nil
+		return []model.Host{{Name: s.Host, Snapshot: s}}, nil
 	}
-	hosts, err := api.Hosts.Call(ctx, o.Client, watcher.None{})
-	return watcher.Machines(hosts), err
+	hosts, err := api.Hosts.Call(ctx, o.Client, api.None{})
+	return model.Machines(hosts), err
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 )
 
@@ -81,7 +82,7 @@ func (s *state) raiseCounters(folders map[int64]*folder, p past) {
 func (s *state) dropDoubtful() {
 	maps.DeleteFunc(s.reaps.records, func(key string, _ *model.Reap) bool { return s.reaps.doubtful[key] })
 	maps.DeleteFunc(s.leases.records, func(key string, l *model.Lease) bool {
-		return s.leases.doubtful[key] && !l.Supervisor.Alive()
+		return s.leases.doubtful[key] && !proc.ID(l.Supervisor).Alive()
 	})
 }
 
@@ -155,7 +156,7 @@ func (s *state) settle(j *model.Job, unknown bool, f *folder, leases []*model.Le
 	var lease *model.Lease
 	for _, l := range leases {
 		delete(s.leases.records, l.ID)
-		if l.Supervisor.Alive() || f.running != nil && f.running.Supervisor.PID == l.Supervisor.PID {
+		if proc.ID(l.Supervisor).Alive() || f.running != nil && f.running.Supervisor.PID == l.Supervisor.PID {
 			lease = l
 		}
 	}
@@ -207,7 +208,7 @@ func (s *state) settle(j *model.Job, unknown bool, f *folder, leases []*model.Le
 func (s *state) newLease(j *model.Job, f *folder) *model.Lease {
 	b, r := s.submissionOf(j), f.running
 	l := &model.Lease{
-		ID: r.Token, User: b.User, Job: j.ID, Supervisor: r.Supervisor, Since: f.Started,
+		ID: r.Token, User: b.User, Job: j.ID, Supervisor: model.Process(r.Supervisor), Since: f.Started,
 		Shared: r.shared, Memory: b.Need.Memory, UUIDs: []string{}, GPUs: []int{},
 	}
 	if l.ID == "" || s.leases.records[l.ID] != nil {

@@ -40,7 +40,7 @@ func whole() (*store.Remains, map[int64]*folder) {
 	for id, submission := range map[int64]int64{2: 1, 3: 1, 4: 4} {
 		put("jobs", number(id), model.Job{ID: id, Submission: submission, Progress: model.Progress{State: model.Queued}})
 	}
-	put("leases", "token", model.Lease{ID: "token", User: alice, Job: 1, Supervisor: supervisor, UUIDs: []string{"a"}, GPUs: []int{3}})
+	put("leases", "token", model.Lease{ID: "token", User: alice, Job: 1, Supervisor: model.Process(supervisor), UUIDs: []string{"a"}, GPUs: []int{3}})
 	put("stops", "x", "not known to repair")
 	return r, map[int64]*folder{1: {
 		Trace: runner.Trace{UID: alice.UID, Attempt: 1, Started: now}, user: alice,

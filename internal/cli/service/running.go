@@ -13,7 +13,6 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
 // BackgroundFlag marks a watcher that another command has started.
@@ -32,7 +31,7 @@ const (
 
 // Running is a watcher that answers.
 type Running struct {
-	watcher.Info
+	api.WatcherInfo
 	Kind Kind
 	// env is what it was started with, or nil if the caller may not know.
 	env map[string]string
@@ -44,7 +43,7 @@ type Running struct {
 func Ask(ctx context.Context, client api.Client, path string, secretFiles ...string) (Running, error) {
 	const noticeTakes, pause = 3 * time.Second, 50 * time.Millisecond
 	for {
-		info, err := api.Info.Call(ctx, client, watcher.None{})
+		info, err := api.Info.Call(ctx, client, api.None{})
 		if err != nil {
 			return Running{}, err
 		}
@@ -74,8 +73,8 @@ func savedAt(path string) time.Time {
 }
 
 // describe looks at the watcher's process, which works for a watcher of any release.
-func describe(info watcher.Info) Running {
-	r := Running{Info: info, env: environmentOf(info.PID)}
+func describe(info api.WatcherInfo) Running {
+	r := Running{WatcherInfo: info, env: environmentOf(info.PID)}
 	background := slices.Contains(strings.Split(proc.Head(info.PID, "cmdline"), "\x00"), "--"+BackgroundFlag)
 	switch root := info.User == proc.UserName(0); {
 	case background && info.User == proc.UserName(os.Geteuid()):

@@ -5,19 +5,15 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-)
 
-// A Ref names the jobs From to To, both included. An empty Host is this host.
-type Ref struct {
-	Host     string
-	From, To int64
-}
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+)
 
 // ParseJobs reads words such as 7, 3-9, 1,2 and gpu02:7. A host applies to the
 // rest of its word, so gpu02:7,8 names two jobs there. Ranges are not expanded,
 // and may be of any length.
-func ParseJobs(words []string) ([]Ref, error) {
-	var refs []Ref
+func ParseJobs(words []string) ([]model.JobRange, error) {
+	var refs []model.JobRange
 	for _, word := range words {
 		host := ""
 		for item := range strings.SplitSeq(word, ",") {
@@ -36,7 +32,7 @@ func ParseJobs(words []string) ([]Ref, error) {
 			if err != nil {
 				return nil, fmt.Errorf("job %q: %w; write 7, 3-9, 1,2 or HOST:7", word, err)
 			}
-			refs = append(refs, Ref{host, from, to})
+			refs = append(refs, model.JobRange{Host: host, From: from, To: to})
 		}
 	}
 	return refs, nil

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/gpuwatch/gpuwatch/event"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/host/guard"
 	"github.com/gpuwatch/gpuwatch/internal/host/jobenv"
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
@@ -15,7 +16,7 @@ import (
 // Lock takes n of a find's GPUs, for as long as this process lives and whatever
 // program it becomes. It returns nil if too few can be had now. supervisor starts
 // a process that calls runner.Supervise.
-func (f Find) Lock(n int, locks guard.Locks, supervisor []string) (*jobenv.Grant, error) {
+func (f Find) Lock(n int, locks guard.Locks, supervisor []string) (*model.Grant, error) {
 	uuids := map[int]string{}
 	for _, gpu := range f.Snapshot.GPUs {
 		if gpu.Unfit() == "" && !f.Snapshot.Leased(gpu.Index) {
@@ -23,7 +24,7 @@ func (f Find) Lock(n int, locks guard.Locks, supervisor []string) (*jobenv.Grant
 		}
 	}
 	f.GPUs = slices.DeleteFunc(slices.Clone(f.GPUs), func(index int) bool { return uuids[index] == "" })
-	grant := &jobenv.Grant{GPUs: f.Closest(n).GPUs, ByUUID: jobenv.IndicesMislead(f.Snapshot.GPUs)}
+	grant := &model.Grant{GPUs: f.Closest(n).GPUs, ByUUID: jobenv.IndicesMislead(f.Snapshot.GPUs)}
 	if len(grant.GPUs) < n {
 		return nil, nil
 	}

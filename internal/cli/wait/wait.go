@@ -15,7 +15,6 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/core/placement"
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 	"github.com/gpuwatch/gpuwatch/internal/text"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/rules"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
@@ -54,7 +53,7 @@ type Search struct {
 	wish     Wish
 	observer *observe.Observer
 	rule     *perhost.Rule
-	hosts    []watcher.Host
+	hosts    []model.Host
 	fired    map[string]event.Event
 	// needsProcesses is set if the condition is never true without a process list.
 	needsProcesses bool
@@ -113,7 +112,7 @@ func (s *Search) Look(ctx context.Context) ([]Find, error) {
 // NeedsTime reports whether the condition has a window, which one look cannot fill.
 func (s *Search) NeedsTime() bool { return s.rule.Engine(s.hosts[0].Name).Window() > 0 }
 
-func (s *Search) feasible(hosts []watcher.Host) (err error) {
+func (s *Search) feasible(hosts []model.Host) (err error) {
 	for _, h := range hosts {
 		gpus := slices.Clone(h.Snapshot.GPUs)
 		for i := range gpus {
@@ -124,9 +123,9 @@ func (s *Search) feasible(hosts []watcher.Host) (err error) {
 		}
 	}
 	if s.wish.Fleet {
-		return &watcher.Error{Kind: watcher.Refused, Message: "no host of the fleet has these GPUs; see `gpuwatch status --fleet`"}
+		return &model.Error{Kind: model.Refused, Message: "no host of the fleet has these GPUs; see `gpuwatch status --fleet`"}
 	}
-	return &watcher.Error{Kind: watcher.Refused, Message: err.Error()}
+	return &model.Error{Kind: model.Refused, Message: err.Error()}
 }
 
 // Until looks again and again until take accepts a find. If the first look fails

@@ -25,9 +25,9 @@ func gpu(index int, processes ...sampler.Process) sampler.GPU {
 // A host is sampled once a minute.
 type host struct {
 	forecast.Model
-	sampler.Snapshot
-	now time.Time
-	ids int
+	sampler.Snapshot `json:"-"`
+	now              time.Time
+	ids              int
 }
 
 func newHost(gpus int) *host {

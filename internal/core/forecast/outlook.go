@@ -24,6 +24,7 @@ type Outlook struct {
 	tables    []userTable
 	histories map[string]*history
 	stays     []stay
+	withheld  map[int]time.Duration
 }
 
 type userTable struct {
@@ -44,7 +45,7 @@ type stay struct {
 // Outlook looks ahead from now, when the host is as s shows it. It leaves the model
 // as it is, and is good until the model or s changes.
 func (m *Model) Outlook(s *sampler.Snapshot, now time.Time) *Outlook {
-	o := &Outlook{now: now, snapshot: s, histories: map[string]*history{}}
+	o := &Outlook{now: now, snapshot: s, histories: map[string]*history{}, withheld: map[int]time.Duration{}}
 	for _, user := range slices.Sorted(maps.Keys(m.Users)) {
 		o.tables = append(o.tables, userTable{user, m.Users[user]})
 	}
@@ -93,6 +94,21 @@ func (o *Outlook) staysOn(gpu int) []stay {
 // hasHiddenUse reports whether the ith GPU, which has no run, is in use all the same.
 func (o *Outlook) hasHiddenUse(i int) bool {
 	return o.snapshot.GPUs[i].Unfit() == "" && idle().Match(o.snapshot, i) == rules.False
+}
+
+// Vacant returns s as it will be once everyone has left.
+func Vacant(s *sampler.Snapshot) *sampler.Snapshot {
+	vacant := *s
+	vacant.Leases, vacant.GPUs = nil, slices.Clone(s.GPUs)
+	for i := range vacant.GPUs {
+		gpu := &vacant.GPUs[i]
+		gpu.Processes, gpu.LastOutsider, gpu.Util = []sampler.Process{}, time.Time{}, sampler.Known(0)
+		used, usedKnown := gpu.MemoryUsed.Get()
+		if free, ok := gpu.MemoryFree.Get(); ok && usedKnown {
+			gpu.MemoryUsed, gpu.MemoryFree = sampler.Known(0), sampler.Known(free+used)
+		}
+	}
+	return &vacant
 }
 
 // Busy says of each busy GPU when those who are on it will have left.

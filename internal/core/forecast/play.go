@@ -12,6 +12,8 @@ type play struct {
 	cards [futures][]card
 	// quotas holds, for each unit of a quota, when it is free, in order.
 	quotas map[*Quota]*[futures][]time.Duration
+	// ends is by job, and parentsEnd by sweep.
+	ends, parentsEnd map[int64]*outcomes
 }
 
 // A card is a GPU in one future. Its times count from now.
@@ -27,11 +29,16 @@ type card struct {
 }
 
 func newPlay(o *Outlook) *play {
-	p := &play{Outlook: o, quotas: map[*Quota]*[futures][]time.Duration{}}
+	p := &play{Outlook: o, quotas: map[*Quota]*[futures][]time.Duration{}, ends: map[int64]*outcomes{}, parentsEnd: map[int64]*outcomes{}}
+	for _, l := range o.snapshot.Leases {
+		if i := slices.IndexFunc(o.stays, func(s stay) bool { return s.Key.Lease == l.ID }); i >= 0 && l.Job != nil && !l.Foreign {
+			p.ends[*l.Job] = o.stays[i].left
+		}
+	}
 	for i := range o.snapshot.GPUs {
 		gpu := &o.snapshot.GPUs[i]
 		stays := o.staysOn(gpu.Index)
-		var empty card
+		empty := card{free: o.withheld[gpu.Index], freeByLimits: o.withheld[gpu.Index]}
 		if len(stays) == 0 && (gpu.Processes == nil || o.hasHiddenUse(i)) {
 			empty = card{free: never, freeByLimits: never, outsider: never}
 		}
@@ -60,13 +67,17 @@ func (p *play) serve(r *Request) *outcomes {
 	if len(among) < r.GPUs || slices.ContainsFunc(r.Quotas, func(q *Quota) bool { return q.cost(r.GPUs) > q.Max }) {
 		return always(never)
 	}
-	waits, lengths := always(0), p.lengths(r.User, r.Time).shuffled(^uint64(r.Sweep))
+	waits, lengths := p.ready(r), p.lengths(r.User, r.Time).shuffled(^uint64(r.Sweep))
 	for _, q := range r.Quotas {
 		for k, units := range p.unitsOf(q) {
 			waits[k] = max(waits[k], units[q.cost(r.GPUs)-1])
 		}
 	}
+	ends := always(never)
 	for k := range waits {
+		if waits[k] == never {
+			continue
+		}
 		if r.Share > 0 && lengths[k] != never {
 			lengths[k] = time.Duration(r.Share * float64(lengths[k]))
 		}
@@ -75,12 +86,29 @@ func (p *play) serve(r *Request) *outcomes {
 		if waits[k], ok = t.backfill(); !ok {
 			waits[k] = t.wait()
 		}
-	}
-	for _, q := range r.Quotas {
-		for k, units := range p.unitsOf(q) {
-			take(units, q.cost(r.GPUs), sum(waits[k], lengths[k]))
+		ends[k] = sum(waits[k], lengths[k])
+		for _, q := range r.Quotas {
+			take(p.unitsOf(q)[k], q.cost(r.GPUs), ends[k])
 		}
 	}
+	p.ends[r.ID] = ends
+	return waits
+}
+
+// ready returns how long r waits for other jobs and for its time.
+func (p *play) ready(r *Request) *outcomes {
+	waits := always(max(r.NotBefore.Sub(p.now), 0))
+	if len(r.After) == 0 {
+		return waits
+	}
+	if p.parentsEnd[r.Sweep] == nil {
+		last, unknown := always(0), always(never)
+		for _, parent := range r.After {
+			last.delay(cmp.Or(p.ends[parent], unknown))
+		}
+		p.parentsEnd[r.Sweep] = last
+	}
+	waits.delay(p.parentsEnd[r.Sweep])
 	return waits
 }
 

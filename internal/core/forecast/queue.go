@@ -12,6 +12,8 @@ import (
 
 // A Request waits for GPUs.
 type Request struct {
+	// ID is the job's, if it is one.
+	ID   int64
 	User string
 	GPUs int
 	// Among lists, by index, the GPUs that would suit it once they are free.
@@ -20,8 +22,13 @@ type Request struct {
 	Time time.Duration
 	// Share is the part of each GPU that it takes beside others; zero for all of it.
 	Share float64
-	// Sweep is the same for requests that are likely to last about as long as each other.
+	// Sweep is the same for the jobs of one submission. They are taken to last about as
+	// long as each other, and to have the same After.
 	Sweep int64
+	// After lists the jobs that must end first. Of one that neither has a lease nor comes
+	// earlier in the queue, nothing is known.
+	After     []int64
+	NotBefore time.Time
 	// Quotas are those that it counts against.
 	Quotas []*Quota
 }
@@ -58,6 +65,9 @@ func (o *Outlook) lengths(user string, limit time.Duration) *outcomes {
 	}
 	return h.lengths[limit]
 }
+
+// Withhold says that a GPU is given to nobody for a while, even if it is free.
+func (o *Outlook) Withhold(gpu int, d time.Duration) { o.withheld[gpu] = d }
 
 // Starts says when each request will start, if they are served in this order and no
 // other comes. Each must ask for at least one GPU.

@@ -34,6 +34,12 @@ func TestStartsFollowTheScheduler(t *testing.T) {
 		"a quota holds back only its own": {
 			limited, []forecast.Request{ask(1, hour, oneAtATime), ask(1, hour, oneAtATime), ask(1, hour)}, []time.Duration{2 * hour, 3 * hour, 0},
 		},
+		"after other jobs, or a time": {limited, []forecast.Request{
+			{ID: 2, Sweep: 2, GPUs: 1, Among: both, Time: hour, After: []int64{1}},
+			{ID: 3, Sweep: 3, GPUs: 1, Among: both, Time: hour, After: []int64{1, 2}},
+			{ID: 4, Sweep: 4, GPUs: 1, Among: both, Time: hour, After: []int64{99}},
+			{ID: 5, Sweep: 5, GPUs: 1, Among: both, Time: hour, NotBefore: epoch.Add(9 * hour)},
+		}, []time.Duration{2 * hour, 3 * hour, unknown, 9 * hour}},
 		"named GPUs": {limited, []forecast.Request{{GPUs: 1, Among: []int{0}}, {GPUs: 1}, ask(1, 0)}, []time.Duration{2 * hour, unknown, 0}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -30,6 +30,6 @@ type Origin struct {
 	Job int64 `json:"job"`
 	// Tail is set if the owner wants the end of the log with the result.
 	Tail bool `json:"tail,omitempty"`
-	// Told is set once the owner has committed the result.
-	Told bool `json:"told,omitempty"`
+	// Reported is set once the owner has committed the result.
+	Reported bool `json:"told,omitempty"`
 }

@@ -14,7 +14,7 @@ import (
 // that follow. It sets the GPU's Fault to the one that is remembered. recent
 // holds that snapshot and the one before it, which may be nil: a program that
 // an Xid stopped is often gone by the time that the Xid is read.
-func (m *Mark) CheckHealth(gpu *sampler.GPU, boot string, recent ...*sampler.Snapshot) []event.Event {
+func (m *DeviceState) CheckHealth(gpu *sampler.GPU, boot string, recent ...*sampler.Snapshot) []event.Event {
 	var events []event.Event
 	add := func(e event.Event, typ event.Type, message string) {
 		e.Type, e.GPUs = typ, []int{gpu.Index}

@@ -9,7 +9,7 @@ import (
 
 func TestFaultsBeginAndEnd(t *testing.T) {
 	pending := sampler.GPU{Fault: "pending", FaultClears: true}
-	var m Mark
+	var m DeviceState
 	for i, step := range []struct {
 		gpu           sampler.GPU
 		events, fault string
@@ -53,7 +53,7 @@ func TestAnXidNamesWhoUsedTheGPU(t *testing.T) {
 		"a job and an outsider": {nil, with(outsider, job(7, 0)), "by job 7 of alice and python (PID 42).", "", 0},
 		"nobody":                {nil, with(nil), "(Xid 31). The GPU is sound", "", 0},
 	} {
-		e := new(Mark).CheckHealth(&sampler.GPU{UUID: "a", Xids: []int{31}}, "boot", tc.previous, tc.latest)[0]
+		e := new(DeviceState).CheckHealth(&sampler.GPU{UUID: "a", Xids: []int{31}}, "boot", tc.previous, tc.latest)[0]
 		if !strings.Contains(e.Message, tc.words) || e.User != tc.user || e.Job != tc.job {
 			t.Errorf("%s: %+v", name, e)
 		}

@@ -14,8 +14,8 @@ type Submission struct {
 	User      User      `json:"user"`
 	Submitted time.Time `json:"submitted"`
 	Terms
-	// FailureTold is set once a sweep's first failure has been sent.
-	FailureTold bool `json:"failure_told,omitempty"`
+	// FailureSent is set once a sweep's first failure has been sent.
+	FailureSent bool `json:"failure_told,omitempty"`
 	// Offer is set if other hosts may run the jobs.
 	Offer *Offer `json:"offer,omitempty"`
 	// Origin is set if its one job is a guest: an attempt of another watcher's.
@@ -32,9 +32,9 @@ type Terms struct {
 	Notify     []string `json:"notify,omitempty"`
 }
 
-// A Setting is the surroundings in which a submission's jobs run. It may hold
+// A JobEnvironment is what a submission's jobs run in. It may hold
 // secrets, and is read from the store only to start a job.
-type Setting struct {
+type JobEnvironment struct {
 	Dir    Raw   `json:"dir"`
 	Env    []Raw `json:"env"`
 	Umask  int   `json:"umask"`
@@ -64,12 +64,27 @@ type Job struct {
 	// Retried counts the automatic retries since the job was submitted, or
 	// last retried by hand.
 	Retried int `json:"retried,omitempty"`
+	// NotBefore keeps a queued job from starting until then.
+	NotBefore time.Time `json:"not_before,omitzero"`
 	// Cancelling is set from a cancel until the last process has gone.
 	Cancelling bool `json:"cancelling,omitempty"`
 	// Orphaned marks a job cancelled only because one that it waited for failed.
 	Orphaned bool `json:"orphaned,omitempty"`
 	// Away is set if the latest attempt was assigned to another watcher.
 	Away *Assignment `json:"away,omitempty"`
+}
+
+func (j *Job) String() string { return fmt.Sprintf("job %d (%s)", j.ID, j.Name) }
+
+// A Result is how an attempt ended, on the word of its user.
+type Result struct {
+	ExitCode int
+	// Reason is empty for a success that needs no comment.
+	Reason   string
+	TimedOut bool
+	Ended    time.Time
+	// Tail is the end of the log, if that was asked for.
+	Tail string
 }
 
 // Progress is how far a job has come.

@@ -1,9 +1,11 @@
 package model
 
 import (
+	"fmt"
 	"time"
 
-	"github.com/gpuwatch/gpuwatch/internal/host/proc"
+	"github.com/gpuwatch/gpuwatch/event"
+	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
 // A Lease is a hold on GPUs. Its holder is a job, a process, or with neither
@@ -16,9 +18,9 @@ type Lease struct {
 	GPUs  []int    `json:"gpus"`
 
 	Job    int64   `json:"job,omitempty"`
-	Holder proc.ID `json:"holder,omitzero"`
+	Holder Process `json:"holder,omitzero"`
 	// Supervisor keeps the GPU locks, also while no watcher runs.
-	Supervisor proc.ID `json:"supervisor"`
+	Supervisor Process `json:"supervisor"`
 
 	Since   time.Time `json:"since"`
 	Renewed time.Time `json:"renewed,omitzero"`
@@ -33,26 +35,54 @@ type Lease struct {
 	// StopsHolder marks the lease of a run with a time limit, at which the
 	// holder is ended. Any other lease just ends.
 	StopsHolder bool `json:"stops_holder,omitempty"`
-	// Warned is set once lease.expiring has been told.
+	// Borrowed marks GPUs that were held for a waiting request, and were given out
+	// only because this lease would end in time.
+	Borrowed bool `json:"borrowed,omitempty"`
+	// Warned is set once lease.expiring has been raised.
 	Warned bool `json:"warned,omitempty"`
 	// Beside lists the PIDs on its GPUs that are known not to be its own: those
 	// that were there first, and intruders that have been reported.
 	Beside []int `json:"beside,omitempty"`
+	// Strayed lists the UUIDs of other GPUs on which its job has been reported.
+	Strayed []string `json:"strayed,omitempty"`
 }
 
-// A Mark is what a watcher remembers of one GPU.
-type Mark struct {
-	UUID    string `json:"uuid"`
-	Index   int    `json:"index"`
-	Drained string `json:"drained,omitempty"`
-	// Fault stays until an undrain, or until FaultBoot is no longer this boot.
-	Fault     string `json:"fault,omitempty"`
-	FaultBoot string `json:"fault_boot,omitempty"`
-	// ClearingFault is one that stays for as long as the driver reports it.
-	ClearingFault string `json:"clearing_fault,omitempty"`
-	Lost          bool   `json:"lost,omitempty"`
-	// Occupied is set while an outsider is there, so that LastOutsider need be
-	// written only when the last one leaves.
-	Occupied     bool      `json:"occupied,omitempty"`
-	LastOutsider time.Time `json:"last_outsider,omitzero"`
+func (l *Lease) String() string {
+	switch {
+	case l.Job != 0:
+		return fmt.Sprintf("%s's job %d", l.User.Name, l.Job)
+	case l.Reserved:
+		return l.User.Name + "'s reservation"
+	case l.Holder.PID != 0:
+		return fmt.Sprintf("%s's lease for PID %d", l.User.Name, l.Holder.PID)
+	}
+	return l.User.Name + "'s lease"
+}
+
+// Event returns an event about the lease.
+func (l *Lease) Event(typ event.Type, message string) event.Event {
+	return event.Event{Type: typ, Message: message, GPUs: l.GPUs, Job: l.Job, User: l.User.Name, Lease: l.ID}
+}
+
+// Public returns the lease as anyone may see it.
+func (l *Lease) Public(host string) sampler.Lease {
+	s := sampler.Lease{
+		ID: l.ID, User: sampler.Text(l.User.Name), Host: host, GPUs: l.GPUs, Since: l.Since, Note: l.Note,
+		PID: UnlessZero(l.Holder.PID), Job: UnlessZero(l.Job), Expires: UnlessZero(l.Expires), Shared: l.Shared,
+	}
+	if l.Shared {
+		s.Memory = l.Memory
+	}
+	return s
+}
+
+// A Grant is the GPUs that a command is to use.
+type Grant struct {
+	Job   int64    `json:"job,omitempty"`
+	GPUs  []int    `json:"gpus"`
+	UUIDs []string `json:"uuids"`
+	// ByUUID names the GPUs to CUDA by UUID. Indices are the default, because
+	// UUIDs have broken vLLM, DeepSpeed and Ray.
+	ByUUID bool `json:"by_uuid,omitempty"`
+	Index  *int `json:"-"`
 }

@@ -1,5 +1,6 @@
-// Package model defines what a watcher has promised and must remember: jobs,
-// leases, alerts and marks on GPUs. Their JSON is the stored format.
+// Package model defines the data that the core takes, keeps and gives: stored
+// records, users' requests, the views that answer them, and the messages between
+// watchers. All of its JSON is released, and can only grow.
 package model
 
 import "time"

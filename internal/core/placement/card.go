@@ -102,6 +102,12 @@ func (c card) granted(r *Request, now time.Time) *card {
 	return &c
 }
 
+// picked returns the card as one that a rule or a holder has named, whoever is on it.
+func (c card) picked() *card {
+	c.offered, c.outsider = Verdict{Now: true}, nil
+	return &c
+}
+
 // held returns the card as it is once it is kept for r.
 func (c card) held(r *Request, in time.Duration) *card {
 	c.heldFor, c.heldIn = r, in

@@ -1,5 +1,7 @@
 package placement
 
+import "github.com/gpuwatch/gpuwatch/internal/core/model"
+
 // An Explanation says why requests wait. It stays as it is when the queue
 // changes, but reads the Host's snapshot. It is not safe for concurrent use.
 type Explanation struct {
@@ -17,12 +19,6 @@ type standing struct {
 type refusal struct {
 	decision
 	reason string
-}
-
-// An Obstacle is who or what keeps a request off a GPU.
-type Obstacle struct {
-	GPU  int    `json:"gpu"`
-	Text string `json:"text"`
 }
 
 // Explain makes the same plan as Plan, and keeps the grounds for it.
@@ -78,7 +74,7 @@ func (x *Explanation) Reason(id int64) string {
 }
 
 // Obstacles describes each GPU that a waiting request asks about and cannot have.
-func (x *Explanation) Obstacles(id int64) []Obstacle {
+func (x *Explanation) Obstacles(id int64) []model.Obstacle {
 	if r := x.standings[id].refusal; r != nil {
 		return r.obstacles(x.host.Now)
 	}

@@ -3,6 +3,7 @@ package placement
 import (
 	"time"
 
+	"github.com/gpuwatch/gpuwatch/rules"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
@@ -19,8 +20,9 @@ type Host struct {
 	// WhyNotOffered says why none fires on a GPU, and how soon one will if only
 	// time is lacking. Explain calls it before it returns, and Plan never does.
 	WhyNotOffered func(gpu int) (why string, wait time.Duration)
-	// When tells where each of the queue's Conditions holds.
-	When map[string]Verdicts
+	// When tells where a request's own condition holds. It is asked only about
+	// those that a plan comes to.
+	When func(condition string) Verdicts
 	// Settling marks, by index, GPUs not sampled since a holder left them.
 	Settling map[int]bool
 	// Reserved marks, by id, the leases that are reservations: their user's
@@ -32,7 +34,11 @@ type Host struct {
 	GroupRunning map[int64]int
 	// Elsewhere is how many GPUs each user holds on other hosts.
 	Elsewhere map[string]int
-	Limits    Limits
+	// CPUJobs is how many requests for no GPU each user has running here, and
+	// CPUDrained is why no more may start, if they may not.
+	CPUJobs    map[string]int
+	CPUDrained string
+	Limits     Limits
 }
 
 // Limits bound what a host gives out. Zero is no bound.
@@ -40,6 +46,8 @@ type Limits struct {
 	MaxGPUsPerUser int
 	// KeepFree is how many fit GPUs stay unleased.
 	KeepFree int
+	// MaxCPUJobs is how many requests for no GPU one user may have running.
+	MaxCPUJobs int
 }
 
 // Verdicts tells, by GPU index, whether a condition holds.
@@ -53,10 +61,27 @@ type Verdict struct {
 	OnceFree bool
 }
 
+// Add takes in one more condition, of which it is enough that any holds. It holds
+// on these GPUs now, and emptied is s as it would be with every lease gone.
+func (v Verdicts) Add(condition *rules.Expr, holdsOn []int, s, emptied *sampler.Snapshot) {
+	for _, index := range holdsOn {
+		v[index] = Verdict{Now: true, OnceFree: true}
+	}
+	for i := range s.GPUs {
+		if index := s.GPUs[i].Index; !v[index].OnceFree {
+			// A window cannot be foreseen. Behind a lease it is taken to hold.
+			truth := condition.Match(emptied, i)
+			v[index] = Verdict{OnceFree: truth == rules.True || truth == rules.Unknown && s.Leased(index)}
+		}
+	}
+}
+
 func (v Verdict) inProspect() bool { return v.Now || v.OnceFree }
 
 // A Grant gives GPUs, by ascending index, to a request.
 type Grant struct {
 	ID   int64
 	GPUs []int
+	// Borrowed is set if one of them is held for a request that is ahead in line.
+	Borrowed bool
 }

@@ -2,6 +2,8 @@ package placement
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 )
@@ -14,32 +16,77 @@ func (q *Queue) Plan(h Host) []Grant {
 		return nil
 	}
 	b := newBoard(&h)
-	var grants []Grant
-	serve := func(e *entry) step {
-		if e.Need.GPUs > 0 && !slices.ContainsFunc(b.cards, (*card).open) {
+	full := func() bool { return !slices.ContainsFunc(b.cards, (*card).open) }
+	return append(b.serve(q.withGPUs, full), b.serve(q.withoutGPUs, func() bool { return false })...)
+}
+
+// serve decides on the requests in their order, until done says that no later one matters.
+func (b *board) serve(requests roster, done func() bool) (grants []Grant) {
+	requests.walk(b.use, func(e *entry) step {
+		if done() {
 			return stop
 		}
 		d := b.decide(&e.Request)
 		if d.cause != granted {
 			return skipLine
 		}
-		grants = append(grants, Grant{e.ID, d.gpus})
+		grants = append(grants, Grant{e.ID, d.gpus, d.borrowed})
 		return served
-	}
-	q.withGPUs.walk(b.use, serve)
-	q.withoutGPUs.walk(b.use, serve)
+	})
 	return grants
+}
+
+// behindAll returns the board as a request finds it that comes after all that wait.
+func (q *Queue) behindAll(h *Host) *board {
+	b := newBoard(h)
+	b.serve(q.withGPUs, func() bool { return false })
+	return b
+}
+
+// Try decides on a request that cannot wait, and so comes after all that do. It is
+// for some of the GPUs among, which were picked for it and need no launch rule.
+// If the request is in the queue, it does not stand in its own way.
+func (q *Queue) Try(h Host, r Request, among []int) (Grant, error) {
+	if e := q.entries[r.ID]; e != nil {
+		q.Remove(r.ID)
+		defer q.Add(e.Request)
+	}
+	b := q.behindAll(&h)
+	for i, c := range b.cards {
+		b.cards[i] = c.picked()
+	}
+	r.Need.GPUIDs = among
+	d := b.decide(&r)
+	if d.cause != granted {
+		return Grant{}, errors.New(d.word(&h))
+	}
+	return Grant{r.ID, d.gpus, d.borrowed}, nil
+}
+
+// Extend decides whether a lease that has borrowed GPUs may keep them until a time.
+// It may unless that would delay the request for which they are held.
+func (q *Queue) Extend(h Host, gpus []int, until time.Time) error {
+	if h.Snapshot == nil && len(q.withGPUs) > 0 {
+		return errors.New("others wait for GPUs, and the GPUs cannot be read now")
+	}
+	for _, c := range q.behindAll(&h).cards {
+		if d := until.Sub(h.Now); slices.Contains(gpus, c.Index) && d > c.freeIn && !c.lendsFor(d) {
+			return fmt.Errorf("GPU %d is held for %s, and was only lent until that can start", c.Index, c.heldFor.name())
+		}
+	}
+	return nil
 }
 
 // A board is a host with the grants and holds that a plan has made so far.
 type board struct {
 	*Host
 	cards   []*card
-	started map[int64]int // by group
+	started map[int64]int  // by group
+	onCPU   map[string]int // by user
 }
 
 func newBoard(h *Host) *board {
-	b := &board{Host: h, started: map[int64]int{}}
+	b := &board{Host: h, started: map[int64]int{}, onCPU: map[string]int{}}
 	if h.Snapshot != nil {
 		b.cards = make([]*card, len(h.Snapshot.GPUs))
 		for i := range b.cards {
@@ -51,11 +98,12 @@ func newBoard(h *Host) *board {
 
 // A decision is what became of one request, and the grounds for it.
 type decision struct {
-	request *Request
-	cause   cause
-	gpus    []int // if granted
-	fits    []fit // of the GPUs that it asked about
-	owned   int   // how many GPUs its user held
+	request  *Request
+	cause    cause
+	gpus     []int // if granted
+	borrowed bool
+	fits     []fit // of the GPUs that it asked about
+	owned    int   // how many GPUs its user held
 	// If it only waits for leases to end: how many free GPUs it holds, and
 	// when it can expect the rest.
 	holds    int
@@ -71,6 +119,8 @@ const (
 	overQuota
 	keptFree
 	tooFewGPUs
+	cpuDrained
+	cpuFull
 )
 
 // decide grants r its GPUs if it can, and otherwise lets it hold what it may.
@@ -80,6 +130,7 @@ func (b *board) decide(r *Request) decision {
 	case r.GroupLimit > 0 && b.GroupRunning[r.Group]+b.started[r.Group] >= r.GroupLimit:
 		d.cause = groupFull
 	case r.Need.GPUs == 0:
+		b.placeOnCPU(&d)
 	case b.Snapshot == nil:
 		d.cause = noSample
 	default:
@@ -89,6 +140,18 @@ func (b *board) decide(r *Request) decision {
 		b.started[r.Group]++
 	}
 	return d
+}
+
+func (b *board) placeOnCPU(d *decision) {
+	user := d.request.User
+	switch limit := b.Limits.MaxCPUJobs; {
+	case b.CPUDrained != "":
+		d.cause = cpuDrained
+	case limit > 0 && b.CPUJobs[user]+b.onCPU[user] >= limit:
+		d.cause = cpuFull
+	default:
+		b.onCPU[user]++
+	}
 }
 
 func (b *board) place(d *decision) {
@@ -112,7 +175,7 @@ func (b *board) place(d *decision) {
 		d.gpus = b.choose(free, n)
 		for i, c := range b.cards {
 			if slices.Contains(d.gpus, c.Index) {
-				b.cards[i] = c.granted(r, b.Now)
+				b.cards[i], d.borrowed = c.granted(r, b.Now), d.borrowed || c.heldFor != nil
 			}
 		}
 	}
@@ -126,7 +189,7 @@ func (b *board) fits(r *Request) []fit {
 		}
 		when := Verdict{Now: true}
 		if r.Need.When != "" {
-			when = b.When[r.Need.When][c.Index]
+			when = b.When(r.Need.When)[c.Index]
 		}
 		fits = append(fits, fitOf(c, r, when))
 	}

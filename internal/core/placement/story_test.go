@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/core/placement"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
@@ -73,7 +74,7 @@ func TestBackfill(t *testing.T) {
 	l.starts(t, "1:0 5:1")
 	l.Now = l.Now.Add(20 * time.Minute)
 	l.waits(t, 2, "needs 3 GPUs: 1 is held for it, the rest are free within 40m")
-	want := []placement.Obstacle{
+	want := []model.Obstacle{
 		{GPU: 0, Text: "leased by alice (job 1) for 20m, 40m left"},
 		{GPU: 1, Text: "leased by alice (job 5) for 20m, 40m left"},
 		{GPU: 2, Text: "held for job 2, which is ahead in line; a job with --time under 40m may use it meanwhile"},
@@ -101,7 +102,7 @@ func TestARequestThatCannotRunBlocksNobody(t *testing.T) {
 		{need{GPUs: 2}, func(l *lab) { l.gpu(1).Drained = "fan" }, "needs 2 GPUs: 1 is free, 1 is out of service"},
 		{need{GPUs: 2}, func(l *lab) { l.Offered[1] = placement.Verdict{} }, "needs 2 GPUs: 1 is free, 1 is not ready"},
 		{need{GPUs: 2, When: "util < 5"}, func(l *lab) {
-			l.When = map[string]placement.Verdicts{"util < 5": {0: {Now: true}, 1: {OnceFree: true}}}
+			l.When = func(string) placement.Verdicts { return placement.Verdicts{0: {Now: true}, 1: {OnceFree: true}} }
 		}, "needs 2 GPUs: 1 is free, 1 does not match --when"},
 		{need{GPUs: 2, Memory: 40 * gib}, func(l *lab) { l.gpu(1).MemoryFree = sampler.Known(24 * gib) }, "needs 2 GPUs: 1 is free, 1 is short of memory"},
 		{need{GPUs: 2}, func(l *lab) {
@@ -212,7 +213,7 @@ func TestAReservationIsUsedFirstAndOnlyByItsUser(t *testing.T) {
 	l := newLab(3)
 	l.Limits.MaxGPUsPerUser = 3
 	l.reserve("alice", 2)
-	l.When = map[string]placement.Verdicts{"idle": l.Offered}
+	l.When = func(string) placement.Verdicts { return l.Offered }
 	l.submit("bob", need{GPUs: 1, GPUIDs: []int{2}}, 1)
 	l.submit("alice", need{GPUs: 1, When: "idle"}, 1)
 	l.waits(t, 1, "GPU 2: reserved for alice for 0s, 1h left")

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/text/units"
 	"github.com/gpuwatch/gpuwatch/sampler"
@@ -18,6 +19,10 @@ func (d *decision) word(h *Host) string {
 	switch d.cause {
 	case groupFull:
 		return fmt.Sprintf("its sweep is at --max-running %d", r.GroupLimit)
+	case cpuDrained:
+		return "jobs that need no GPU are drained: " + text.Line(h.CPUDrained)
+	case cpuFull:
+		return fmt.Sprintf("%s runs %s without a GPU, and queue.max_cpu_jobs allows no more", text.Line(r.User), text.Count(h.Limits.MaxCPUJobs, "job"))
 	case noSample:
 		return "no fresh sample of the GPUs"
 	case overQuota:
@@ -115,11 +120,11 @@ func (r *Request) name() string {
 	return "a request by " + text.Line(r.User)
 }
 
-func (d *decision) obstacles(now time.Time) []Obstacle {
-	var obstacles []Obstacle
+func (d *decision) obstacles(now time.Time) []model.Obstacle {
+	var obstacles []model.Obstacle
 	for _, f := range d.fits {
 		if f.barrier != none {
-			obstacles = append(obstacles, Obstacle{f.Index, f.describe(d.request, now)})
+			obstacles = append(obstacles, model.Obstacle{GPU: f.Index, Text: f.describe(d.request, now)})
 		}
 	}
 	return obstacles

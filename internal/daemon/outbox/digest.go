@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/text/units"
 	"github.com/gpuwatch/gpuwatch/notify"
@@ -23,7 +24,7 @@ type entry struct {
 }
 
 // digest sums up items for people. It carries the event of the latest.
-func digest(items []Item) notify.Message {
+func digest(items []model.Delivery) notify.Message {
 	first, last := items[0], items[len(items)-1]
 	m := last.Message
 	m.Event.Message = fmt.Sprintf("digest of %d messages", len(items))
@@ -48,7 +49,7 @@ func digest(items []Item) notify.Message {
 }
 
 // entries returns the distinct first lines of the items, latest first.
-func entries(items []Item) []*entry {
+func entries(items []model.Delivery) []*entry {
 	var list []*entry
 	seen := map[[2]string]*entry{}
 	for _, item := range slices.Backward(items) {

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/notify"
 )
 
@@ -25,36 +26,19 @@ const (
 
 var errUnknownNotifier = errors.New("the notifier is not in the config")
 
-// An Item is a message on its way to one notifier. It can be stored as JSON.
-type Item struct {
-	ID       string         `json:"id"`
-	Notifier string         `json:"notifier"`
-	Message  notify.Message `json:"message"`
-	Created  time.Time      `json:"created"`
-	// Requested marks a reminder, or a warning that a reap waits on. It is
-	// never held back or put in a digest.
-	Requested bool `json:"requested,omitempty"`
-	// State marks news of where a rule's condition stands, as opposed to a
-	// rule's reaction to an event. Later news of its subject supersedes it,
-	// so it is the only kind that is folded for a program.
-	State bool `json:"state,omitempty"`
-	// Tried is set by the outbox once a try has failed.
-	Tried bool `json:"tried,omitempty"`
-}
-
 // A Status says what became of an Item.
 type Status string
 
 // Each Item ends in one Delivered or one Failed, unless Close comes first.
 const (
 	Delivered Status = "delivered" // by itself or in a digest
-	Delayed   Status = "delayed"   // the Item has changed: store it again
+	Delayed   Status = "delayed"   // the model.Delivery has changed: store it again
 	Failed    Status = "failed"    // for good, for at least one recipient
 )
 
 // A Result is news of an Item.
 type Result struct {
-	Item   Item
+	Item   model.Delivery
 	Status Status
 	Err    error
 	// FirstFailure marks the one Delayed result that begins an outage.
@@ -100,7 +84,7 @@ func (o *Outbox) SetNotifiers(notifiers map[string]notify.Notifier) {
 }
 
 // Add takes an item for a notifier that SetNotifiers has named. It never blocks.
-func (o *Outbox) Add(item Item) {
+func (o *Outbox) Add(item model.Delivery) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.closed {
@@ -108,7 +92,7 @@ func (o *Outbox) Add(item Item) {
 	}
 	n := o.notifiers[item.Notifier]
 	if n == nil {
-		o.results.add(parcel{items: []Item{item}}.end(errUnknownNotifier))
+		o.results.add(parcel{items: []model.Delivery{item}}.end(errUnknownNotifier))
 		return
 	}
 	w := o.workers[item.Notifier]

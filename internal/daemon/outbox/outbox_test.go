@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/event"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/daemon/outbox"
 	"github.com/gpuwatch/gpuwatch/notify"
 )
@@ -165,7 +166,7 @@ func TestOneFullMailboxHoldsUpNobodyElseEvenOverARestart(t *testing.T) {
 		next := newRig(t, people)
 		defer next.Close()
 		for _, result := range r.seen().results {
-			var stored outbox.Item
+			var stored model.Delivery
 			data, _ := json.Marshal(result.Item)
 			if err := json.Unmarshal(data, &stored); err != nil {
 				t.Fatal(err)
@@ -207,7 +208,7 @@ func TestAddNeverWaitsForReport(t *testing.T) {
 		o := outbox.New(func(r outbox.Result) { results <- r })
 		defer o.Close()
 		for _, id := range []string{"1", "2"} {
-			o.Add(outbox.Item{ID: id, Notifier: "unknown"})
+			o.Add(model.Delivery{ID: id, Notifier: "unknown"})
 		}
 		if a, b := <-results, <-results; a.Item.ID != "1" || b.Status != outbox.Failed {
 			t.Errorf("got %+v and %+v", a, b)

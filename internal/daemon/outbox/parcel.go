@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/event"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text/units"
 	"github.com/gpuwatch/gpuwatch/notify"
 )
@@ -15,7 +16,7 @@ const lateAfter = time.Minute
 
 // A parcel is items that go out as one message, oldest first.
 type parcel struct {
-	items []Item
+	items []model.Delivery
 	// Parcels with one kind may be folded together. The empty kind never is.
 	kind string
 }
@@ -24,8 +25,8 @@ type parcel struct {
 // supersedes the rest.
 const kindDigest = "digest"
 
-func wrap(item Item, program bool) parcel {
-	p := parcel{items: []Item{item}}
+func wrap(item model.Delivery, program bool) parcel {
+	p := parcel{items: []model.Delivery{item}}
 	switch e := item.Message.Event; {
 	case item.Requested && e.Type == event.RuleRepeated:
 		p.kind = "reminder " + subjectOf(e)
@@ -47,7 +48,7 @@ func subjectOf(e event.Event) string {
 	return fmt.Sprintf("%q %q %v %d %q %v", e.Rule, e.Host, e.GPUs, e.Job, e.Lease, pids)
 }
 
-func (p parcel) last() Item { return p.items[len(p.items)-1] }
+func (p parcel) last() model.Delivery { return p.items[len(p.items)-1] }
 
 func (p parcel) late(now time.Time) bool { return now.Sub(p.last().Created) >= lateAfter }
 
@@ -81,7 +82,7 @@ func (p parcel) delay(failure notify.SendError) []Result {
 func fold(parcels []parcel) []parcel {
 	type group struct {
 		size, last int
-		items      []Item
+		items      []model.Delivery
 	}
 	groups := map[string]group{}
 	for i, p := range parcels {
@@ -97,7 +98,7 @@ func fold(parcels []parcel) []parcel {
 				continue
 			}
 			p.items = g.items
-			slices.SortStableFunc(p.items, func(a, b Item) int { return a.Created.Compare(b.Created) })
+			slices.SortStableFunc(p.items, func(a, b model.Delivery) int { return a.Created.Compare(b.Created) })
 		}
 		folded = append(folded, p)
 	}

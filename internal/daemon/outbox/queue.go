@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text/units"
 	"github.com/gpuwatch/gpuwatch/notify"
 )
@@ -47,7 +48,7 @@ func (q *queue) stream(m notify.Message) *stream {
 }
 
 // add takes an item, and returns the result of any that it pushed out.
-func (q *queue) add(item Item, now time.Time) []Result {
+func (q *queue) add(item model.Delivery, now time.Time) []Result {
 	if item.Created.IsZero() {
 		item.Created = now
 	}

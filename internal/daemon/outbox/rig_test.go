@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/event"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/daemon/outbox"
 	"github.com/gpuwatch/gpuwatch/notify"
 )
@@ -90,12 +91,12 @@ func (r *rig) pass(d time.Duration) {
 	synctest.Wait()
 }
 
-func (r *rig) item(e event.Event, to ...string) outbox.Item {
+func (r *rig) item(e event.Event, to ...string) model.Delivery {
 	r.added++
 	e.Host, e.Time = "gpu01", time.Now()
 	m := notify.Compose(e)
 	m.To = to
-	return outbox.Item{ID: fmt.Sprint(r.added), Notifier: "lab", Message: m, Created: time.Now(), State: e.Rule != ""}
+	return model.Delivery{ID: fmt.Sprint(r.added), Notifier: "lab", Message: m, Created: time.Now(), State: e.Rule != ""}
 }
 
 func (r *rig) add(e event.Event, to ...string) {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/event"
-	"github.com/gpuwatch/gpuwatch/internal/daemon/outbox"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 )
 
 func TestAFlappingRuleEndsInOneDigest(t *testing.T) {
@@ -102,7 +102,7 @@ func TestAShortBacklogGoesOutAsItIs(t *testing.T) {
 
 func TestABacklogFromBeforeARestartIsOneDigest(t *testing.T) {
 	run(t, people, func(r *rig) {
-		items := []outbox.Item{r.item(fired("stale"))}
+		items := []model.Delivery{r.item(fired("stale"))}
 		r.pass(23 * time.Hour)
 		for i := range 30 {
 			items = append(items, r.item(fired(fmt.Sprint("rule", i%3))))

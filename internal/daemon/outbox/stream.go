@@ -3,6 +3,8 @@ package outbox
 import (
 	"slices"
 	"time"
+
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 )
 
 const (
@@ -36,7 +38,7 @@ func (s *stream) size() int {
 	return n
 }
 
-func (s *stream) add(item Item, program bool, now time.Time) {
+func (s *stream) add(item model.Delivery, program bool, now time.Time) {
 	p := wrap(item, program)
 	if p.late(now) && len(s.ready) == 0 {
 		s.notBefore = later(s.notBefore, now.Add(gather))
@@ -125,7 +127,7 @@ func (s *stream) shed() parcel {
 	s.releaseAll()
 	i := max(0, slices.IndexFunc(s.ready, func(p parcel) bool { return !p.items[0].Requested }))
 	p := &s.ready[i]
-	oldest := parcel{items: []Item{p.items[0]}}
+	oldest := parcel{items: []model.Delivery{p.items[0]}}
 	if p.items = p.items[1:]; len(p.items) == 0 {
 		s.ready = slices.Delete(s.ready, i, i+1)
 	}

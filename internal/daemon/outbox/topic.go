@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/event"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 )
 
 const (
@@ -27,7 +28,7 @@ type allowance struct {
 func origin(e event.Event) string { return cmp.Or(e.Rule, string(e.Type)) }
 
 // topicOf names what an item is about, unless it must never be held back.
-func topicOf(item Item, program bool) (name string, allowed allowance, ok bool) {
+func topicOf(item model.Delivery, program bool) (name string, allowed allowance, ok bool) {
 	e := item.Message.Event
 	switch {
 	case item.Requested:

@@ -9,20 +9,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
-
-// A Grant is the GPUs that a command is to use.
-type Grant struct {
-	Job   int64    `json:"job,omitempty"`
-	GPUs  []int    `json:"gpus"`
-	UUIDs []string `json:"uuids"`
-	// ByUUID names the GPUs to CUDA by UUID. Indices are the default, because
-	// UUIDs have broken vLLM, DeepSpeed and Ray.
-	ByUUID bool `json:"by_uuid,omitempty"`
-	Index  *int `json:"-"`
-}
 
 // IndicesMislead reports whether CUDA, counting in PCI order, might number this
 // host's GPUs otherwise than the driver does.
@@ -34,7 +24,7 @@ func IndicesMislead(gpus []sampler.GPU) bool {
 }
 
 // Apply returns env with the variables that tell a command of its grant.
-func (g Grant) Apply(env []string) []string {
+func Apply(g model.Grant, env []string) []string {
 	uuids := strings.Join(g.UUIDs, ",")
 	visible := text.Indices(g.GPUs)
 	if g.ByUUID || has(env, "CUDA_MPS_PIPE_DIRECTORY") {

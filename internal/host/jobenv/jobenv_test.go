@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/host/jobenv"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
@@ -16,28 +17,28 @@ func TestApply(t *testing.T) {
 	gpus, uuids := []int{1, 3}, []string{"GPU-a", "GPU-b"}
 	const common = " CUDA_DEVICE_ORDER=PCI_BUS_ID GPUWATCH_GPU_UUIDS=GPU-a,GPU-b GPUWATCH_GPU_COUNT=2"
 	for name, tc := range map[string]struct {
-		grant     jobenv.Grant
+		grant     model.Grant
 		env, want string
 	}{
 		"a job of a sweep": {
-			jobenv.Grant{Job: 7, GPUs: gpus, UUIDs: uuids, Index: new(0)}, "HOME=/home/alice CUDA_VISIBLE_DEVICES=0 CUDA_DEVICE_ORDER=FASTEST_FIRST",
+			model.Grant{Job: 7, GPUs: gpus, UUIDs: uuids, Index: new(0)}, "HOME=/home/alice CUDA_VISIBLE_DEVICES=0 CUDA_DEVICE_ORDER=FASTEST_FIRST",
 			"HOME=/home/alice CUDA_VISIBLE_DEVICES=1,3" + common + " PYTHONUNBUFFERED=1 GPUWATCH_JOB_ID=7 GPUWATCH_ARRAY_INDEX=0",
 		},
 		"started from a job, by UUID": {
-			jobenv.Grant{GPUs: gpus, UUIDs: uuids, ByUUID: true}, "GPUWATCH_JOB_ID=6 GPUWATCH_ARRAY_INDEX=2 GPUWATCH_PORT=1 PYTHONUNBUFFERED=",
+			model.Grant{GPUs: gpus, UUIDs: uuids, ByUUID: true}, "GPUWATCH_JOB_ID=6 GPUWATCH_ARRAY_INDEX=2 GPUWATCH_PORT=1 PYTHONUNBUFFERED=",
 			"PYTHONUNBUFFERED= CUDA_VISIBLE_DEVICES=GPU-a,GPU-b" + common,
 		},
 		"an MPS client": {
-			jobenv.Grant{GPUs: gpus, UUIDs: uuids}, "CUDA_MPS_PIPE_DIRECTORY=/mps",
+			model.Grant{GPUs: gpus, UUIDs: uuids}, "CUDA_MPS_PIPE_DIRECTORY=/mps",
 			"CUDA_MPS_PIPE_DIRECTORY=/mps CUDA_VISIBLE_DEVICES=GPU-a,GPU-b" + common + " PYTHONUNBUFFERED=1",
 		},
 		"no GPU hides them all": {
-			jobenv.Grant{}, "CUDA_VISIBLE_DEVICES=0",
+			model.Grant{}, "CUDA_VISIBLE_DEVICES=0",
 			"CUDA_VISIBLE_DEVICES= CUDA_DEVICE_ORDER=PCI_BUS_ID GPUWATCH_GPU_UUIDS= GPUWATCH_GPU_COUNT=0 PYTHONUNBUFFERED=1",
 		},
 	} {
 		env := strings.Fields(tc.env)
-		got := tc.grant.Apply(env)
+		got := jobenv.Apply(tc.grant, env)
 		last := len(got) - 1
 		if diff := cmp.Diff(strings.Fields(tc.want), got[:last]); diff != "" {
 			t.Errorf("%s: %s", name, diff)

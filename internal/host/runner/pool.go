@@ -65,6 +65,9 @@ func (p *Pool) Tend(waiting bool) {
 	}
 }
 
+// Empty reports whether it keeps no supervisor.
+func (p *Pool) Empty() bool { return p.spare == nil && len(p.idle) == 0 }
+
 // Close dismisses all that are in the pool.
 func (p *Pool) Close() {
 	for _, s := range p.idle {

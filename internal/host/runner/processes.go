@@ -65,10 +65,10 @@ func below(roots ...int) []proc.ID {
 // inherits every orphan.
 func descendants() []proc.ID { return below(os.Getpid()) }
 
-// Family finds a process and its descendants, and remembers those whose
+// Family finds some processes and their descendants, and remembers those whose
 // parent has gone since.
-func Family(root proc.ID) func() []proc.ID {
-	known := []proc.ID{root}
+func Family(roots ...proc.ID) func() []proc.ID {
+	known := slices.Clone(roots)
 	return func() []proc.ID {
 		known = slices.DeleteFunc(known, func(id proc.ID) bool { return !id.Alive() })
 		var pids []int
@@ -103,7 +103,7 @@ func Strays(supervisor proc.ID, token string, uid int) []proc.ID {
 		if owner, err := proc.UID(stat.PID); err != nil || owner != uid {
 			continue
 		}
-		if sameSession && stat.Session == supervisor.PID || HasToken(stat.PID, token) {
+		if sameSession && stat.Session == supervisor.PID || token != "" && Token(stat.PID) == token {
 			found, pids = append(found, stat.ID), append(pids, stat.PID)
 		}
 	}
@@ -118,8 +118,5 @@ func Strays(supervisor proc.ID, token string, uid int) []proc.ID {
 // InJob reports whether this process is part of a job, and so ends with it.
 func InJob() bool { return os.Getenv(tokenVariable) != "" }
 
-// HasToken reports whether a process was started by the attempt with this
-// token. An empty one is nobody's, or every process outside a job would match.
-func HasToken(pid int, token string) bool {
-	return token != "" && proc.Getenv(pid, tokenVariable) == token
-}
+// Token returns that of the attempt which started a process, or nothing.
+func Token(pid int) string { return proc.Getenv(pid, tokenVariable) }

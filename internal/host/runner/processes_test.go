@@ -19,11 +19,8 @@ func TestATokenNamesOnlyItsOwnAttempt(t *testing.T) {
 		return cmd.Process.Pid
 	}
 	bystander, job := start("LANG=C"), start("GPUWATCH_ATTEMPT=abc")
-	testkit.Eventually(t, "the job shows its token", func() bool { return runner.HasToken(job, "abc") })
-	if runner.HasToken(job, "ab") || runner.HasToken(bystander, "abc") {
-		t.Error("a process matches a token that is not its own")
-	}
-	if runner.HasToken(bystander, "") {
-		t.Error("a process outside any job matches the empty token")
+	testkit.Eventually(t, "the job shows its token", func() bool { return runner.Token(job) == "abc" })
+	if token := runner.Token(bystander); token != "" {
+		t.Errorf("a process outside any job has the token %q", token)
 	}
 }

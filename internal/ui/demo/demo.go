@@ -13,15 +13,12 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/config"
-	"github.com/gpuwatch/gpuwatch/internal/daemon"
-	"github.com/gpuwatch/gpuwatch/internal/host/guard"
 	"github.com/gpuwatch/gpuwatch/internal/host/paths"
 	"github.com/gpuwatch/gpuwatch/internal/ui/terminal"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/notify"
+	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
 // Options say where and how the demo is shown.
@@ -32,8 +29,17 @@ type Options struct {
 	Paced bool
 	// Keep lets the watcher run on after the last step, until ctx ends.
 	Keep bool
-	// Supervisor is the watcher's.
-	Supervisor []string
+	// Watch runs a watcher until its context ends.
+	Watch func(context.Context, Watcher) error
+}
+
+// A Watcher says how the demo's is to be run.
+type Watcher struct {
+	Config                    *config.Config
+	Source                    sampler.Source
+	Socket, StateDir, LockDir string
+	// Ready is to be called once it serves requests.
+	Ready func(dashboard net.Addr)
 }
 
 const hostName = "gpu01"
@@ -112,12 +118,9 @@ func (d *demo) runWithWatcher(ctx context.Context) error {
 	ready, ended := make(chan net.Addr, 1), make(chan error, 1)
 	go func() {
 		defer cancel()
-		ended <- daemon.Run(ctx, daemon.Options{
-			Socket: d.path("socket"), FixedConfig: true, Ready: func(dashboard net.Addr) { ready <- dashboard },
-			Options: watcher.Options{
-				Config: cfg, Source: d.source, StateDir: d.path("state"), Locks: guard.Locks(d.path("locks")),
-				Supervisor: d.Supervisor, Show: func(event.Event) {}, Log: func(string) {},
-			},
+		ended <- d.Watch(ctx, Watcher{
+			Config: cfg, Source: d.source, Socket: d.path("socket"), StateDir: d.path("state"), LockDir: d.path("locks"),
+			Ready: func(dashboard net.Addr) { ready <- dashboard },
 		})
 	}()
 	if d.dashboard, err = receive(ctx, ready); err == nil {

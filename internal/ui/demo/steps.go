@@ -11,7 +11,6 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/ui/terminal"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
 // script is the job. Its argument is the seconds that an epoch takes. However
@@ -72,7 +71,7 @@ func (d *demo) showRule(context.Context) error {
 func (d *demo) showStatus(ctx context.Context) error {
 	d.heading("2. Every GPU is taken")
 	d.command("gpuwatch status")
-	snapshot, err := api.Snapshot.Call(ctx, d.client, watcher.None{})
+	snapshot, err := api.Snapshot.Call(ctx, d.client, api.None{})
 	if err != nil {
 		return err
 	}
@@ -90,7 +89,7 @@ func (d *demo) submit(ctx context.Context) error {
 	}
 	args := []string{"sh", "train.sh", epoch}
 	d.command("gpuwatch submit -- " + text.Shell(args))
-	id, err := api.Submit.Call(ctx, d.client, watcher.SubmitRequest{
+	id, err := api.Submit.Call(ctx, d.client, model.SubmitRequest{
 		Terms:    model.Terms{Need: model.Need{GPUs: 1}},
 		Commands: []model.Command{{Name: "train.sh", Args: model.Convert[model.Raw](args)}},
 		Dir:      model.Raw(d.dir), Env: model.Convert[model.Raw](os.Environ()), Umask: 0o077,
@@ -104,7 +103,7 @@ func (d *demo) submit(ctx context.Context) error {
 
 func (d *demo) showQueue(ctx context.Context) error {
 	d.command("gpuwatch queue")
-	jobs, err := api.Queue.Call(ctx, d.client, watcher.QueueRequest{})
+	jobs, err := api.Queue.Call(ctx, d.client, model.QueueRequest{})
 	if err != nil {
 		return err
 	}
@@ -115,7 +114,7 @@ func (d *demo) freeGPU(ctx context.Context) error {
 	d.heading(fmt.Sprintf("4. %s's run on GPU %d ends", d.source.runs[freedGPU].user, freedGPU))
 	d.printLine("The rule must hold for %s, in case that is only a pause between two runs.", d.ruleDelay)
 	d.source.freed.Store(true)
-	if _, err := api.Snapshot.Call(ctx, d.client, watcher.None{}); err != nil { // so that the watcher has seen it
+	if _, err := api.Snapshot.Call(ctx, d.client, api.None{}); err != nil { // so that the watcher has seen it
 		return err
 	}
 	return d.showQueue(ctx)
@@ -136,7 +135,7 @@ func (d *demo) showMessages(ctx context.Context) error {
 
 func (d *demo) showRunning(ctx context.Context) error {
 	for {
-		jobs, err := api.Queue.Call(ctx, d.client, watcher.QueueRequest{})
+		jobs, err := api.Queue.Call(ctx, d.client, model.QueueRequest{})
 		if err != nil {
 			return err
 		}
@@ -154,7 +153,7 @@ func (d *demo) showRunning(ctx context.Context) error {
 
 func (d *demo) followJob(ctx context.Context) error {
 	d.command("gpuwatch logs -f 1")
-	for request := (watcher.LogRequest{Job: 1}); ; {
+	for request := (api.LogRequest{Job: 1}); ; {
 		chunk, err := api.Log.Call(ctx, d.client, request)
 		if err != nil || chunk.Over && len(chunk.Data) == 0 {
 			return err
@@ -168,7 +167,7 @@ func (d *demo) followJob(ctx context.Context) error {
 func (d *demo) showEvents(ctx context.Context) error {
 	d.heading("7. The history has it all")
 	d.command("gpuwatch events")
-	if _, err := api.Info.Call(ctx, d.client, watcher.None{}); err != nil { // it answers once all are written
+	if _, err := api.Info.Call(ctx, d.client, api.None{}); err != nil { // it answers once all are written
 		return err
 	}
 	news, err := api.Follow.Call(ctx, d.client, 0)

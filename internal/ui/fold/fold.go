@@ -8,15 +8,14 @@ import (
 	"strings"
 
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
 // A Row is one job, or jobs of one sweep. It is never empty.
-type Row []watcher.JobView
+type Row []model.JobView
 
 // Sweeps yields a row for each sweep, and for each job that is in none. The jobs
 // must be in order of owner and id.
-func Sweeps(jobs []watcher.JobView) iter.Seq[Row] {
+func Sweeps(jobs []model.JobView) iter.Seq[Row] {
 	return func(yield func(Row) bool) {
 		for rest := jobs; len(rest) > 0; {
 			first, n := &rest[0], 1
@@ -34,8 +33,8 @@ func Sweeps(jobs []watcher.JobView) iter.Seq[Row] {
 var urgency = []model.State{model.Running, model.Queued, model.Paused, model.Lost, model.Failed, model.TimedOut, model.Cancelled, model.Succeeded}
 
 // Lead returns the job that matters most, which stands for the row.
-func (r Row) Lead() watcher.JobView {
-	return slices.MinFunc(r, func(a, b watcher.JobView) int { return slices.Index(urgency, a.State) - slices.Index(urgency, b.State) })
+func (r Row) Lead() model.JobView {
+	return slices.MinFunc(r, func(a, b model.JobView) int { return slices.Index(urgency, a.State) - slices.Index(urgency, b.State) })
 }
 
 // Name returns the words that the names of all the jobs have in the same place.

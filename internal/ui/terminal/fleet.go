@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
@@ -18,7 +18,7 @@ const maxGPULines = 32
 
 // Fleet draws a line for each GPU, or for each host if there are many. Of a
 // stale host it draws only that it is.
-func Fleet(w io.Writer, hosts []watcher.Host, style Style) error {
+func Fleet(w io.Writer, hosts []model.Host, style Style) error {
 	gpus := 0
 	for _, h := range hosts {
 		gpus += len(h.Snapshot.GPUs)

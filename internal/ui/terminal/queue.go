@@ -12,7 +12,6 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/text/units"
 	"github.com/gpuwatch/gpuwatch/internal/ui/fold"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
 // QueueOptions say how Queue lays out its table.
@@ -25,7 +24,7 @@ type QueueOptions struct {
 }
 
 // Queue draws jobs, which are in order of owner and id. A reason is never cut.
-func Queue(w io.Writer, jobs []watcher.JobView, o QueueOptions, style Style) error {
+func Queue(w io.Writer, jobs []model.JobView, o QueueOptions, style Style) error {
 	t := Table{Columns: []Column{
 		{Title: "ID"}, {Title: "NAME"}, {Title: "USER"}, {Title: "STATE"}, {Title: "GPUS"}, {Title: "TIME", Right: true}, {Title: "NOTE", Wrap: true},
 	}}
@@ -87,7 +86,7 @@ func sweepNote(jobs fold.Row) string {
 }
 
 // whereCell names the GPUs that jobs in the state of their lead j have, or how many j wants.
-func whereCell(jobs fold.Row, j watcher.JobView) Cell {
+func whereCell(jobs fold.Row, j model.JobView) Cell {
 	if j.Started == nil {
 		return Faint.Cell(fmt.Sprintf("wants %d", j.Wants))
 	}
@@ -106,7 +105,7 @@ func whereCell(jobs fold.Row, j watcher.JobView) Cell {
 }
 
 // elapsed is how long a job has waited, has run, or ran.
-func elapsed(j watcher.JobView, now time.Time) string {
+func elapsed(j model.JobView, now time.Time) string {
 	from := j.Submitted
 	if j.Started != nil {
 		from = *j.Started
@@ -131,7 +130,7 @@ func JobIDs(w io.Writer, first int64, count int, style Style) error {
 }
 
 // Standing draws why a job waits.
-func Standing(w io.Writer, s watcher.JobStanding) error {
+func Standing(w io.Writer, s model.JobStanding) error {
 	var b strings.Builder
 	line := func(format string, args ...any) { b.WriteString(text.Line(fmt.Sprintf(format, args...)) + "\n") }
 	j := s.Job

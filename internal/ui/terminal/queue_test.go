@@ -9,13 +9,12 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/ui/terminal"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
-func someJobs() []watcher.JobView {
-	var jobs []watcher.JobView
-	add := func(name string, sweep int64, state model.State, reason string, gpus ...int) *watcher.JobView {
-		j := watcher.JobView{
+func someJobs() []model.JobView {
+	var jobs []model.JobView
+	add := func(name string, sweep int64, state model.State, reason string, gpus ...int) *model.JobView {
+		j := model.JobView{
 			ID: int64(len(jobs) + 1), Name: name, User: "alice", State: state, Reason: reason, GPUs: gpus, Wants: 1,
 			Sweep: sweep, Host: "gpu01", Owner: "gpu01", Submitted: now.Add(-time.Hour),
 		}

@@ -15,8 +15,8 @@ import (
 	"github.com/rivo/uniseg"
 
 	"github.com/gpuwatch/gpuwatch/event"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/ui/terminal"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
@@ -64,13 +64,13 @@ func busyHost() *sampler.Snapshot {
 }
 
 // someHosts returns busy ones, one that is stale and one without GPUs.
-func someHosts(busy int) (hosts []watcher.Host) {
+func someHosts(busy int) (hosts []model.Host) {
 	for i := range busy {
-		hosts = append(hosts, watcher.Host{Name: fmt.Sprintf("gpu%02d", i+1), Snapshot: busyHost()})
+		hosts = append(hosts, model.Host{Name: fmt.Sprintf("gpu%02d", i+1), Snapshot: busyHost()})
 	}
 	return append(hosts,
-		watcher.Host{Name: "old", Snapshot: busyHost(), Stale: true, Problem: "silent for 2m"},
-		watcher.Host{Name: "desk", Snapshot: &sampler.Snapshot{}})
+		model.Host{Name: "old", Snapshot: busyHost(), Stale: true, Problem: "silent for 2m"},
+		model.Host{Name: "desk", Snapshot: &sampler.Snapshot{}})
 }
 
 var colours = regexp.MustCompile("\x1b\\[[0-9;]+m")

@@ -17,7 +17,7 @@ import (
 func ask(web config.Web, r *http.Request) *httptest.ResponseRecorder {
 	out := httptest.NewRecorder()
 	local := &net.TCPAddr{IP: net.ParseIP("192.0.2.7"), Port: 9477}
-	NewServer(nil, &config.Config{Host: "gpu01", Web: web}, "").Handler.
+	NewServer(Watcher{}, &config.Config{Host: "gpu01", Web: web}, "").Handler.
 		ServeHTTP(out, r.WithContext(context.WithValue(r.Context(), http.LocalAddrContextKey, local)))
 	return out
 }

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/event"
+	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/text/units"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/store/history"
 )
 
@@ -31,8 +31,8 @@ type feed struct {
 	notices     []notice // newest first
 }
 
-func (f *feed) latest(ctx context.Context, w *watcher.Watcher) ([]notice, error) {
-	info, err := w.Info(ctx, watcher.Visitor(), watcher.None{})
+func (f *feed) latest(ctx context.Context, w Watcher) ([]notice, error) {
+	info, err := api.Info.Call(ctx, w.Client, api.None{})
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +41,7 @@ func (f *feed) latest(ctx context.Context, w *watcher.Watcher) ([]notice, error)
 		f.readHistory()
 	}
 	if info.Cursor > f.cursor { // or else Follow would wait
-		news, err := w.Follow(ctx, watcher.Visitor(), max(f.cursor, info.Cursor-maxEvents))
+		news, err := api.Follow.Call(ctx, w.Client, max(f.cursor, info.Cursor-maxEvents))
 		if err != nil {
 			return nil, err
 		}

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/rules"
 )
 
@@ -26,7 +26,7 @@ type liveState struct {
 
 // A liveReader reads the liveState. It is not safe for concurrent use.
 type liveReader struct {
-	watcher *watcher.Watcher
+	watcher Watcher
 	feed    feed
 }
 
@@ -52,15 +52,15 @@ func (p *liveReader) read(ctx context.Context) (liveState, error) {
 	if !o.InFleet {
 		return m, nil
 	}
-	fleet, err := p.watcher.Hosts(ctx, watcher.Visitor(), watcher.None{})
-	for _, h := range slices.DeleteFunc(watcher.Machines(fleet), func(h watcher.Host) bool { return h.Name == o.Host }) {
+	fleet, err := api.Hosts.Call(ctx, p.watcher.Client, api.None{})
+	for _, h := range slices.DeleteFunc(model.Machines(fleet), func(h model.Host) bool { return h.Name == o.Host }) {
 		m.Hosts = append(m.Hosts, newHost(h.Name, h.Snapshot, h.Problem))
 	}
 	return m, err
 }
 
 // staleReason says why the snapshot is out of date, or nothing if it is fresh.
-func staleReason(o watcher.Overview) string {
+func staleReason(o model.Overview) string {
 	if o.Fresh {
 		return ""
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 	"github.com/gpuwatch/gpuwatch/rules"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
@@ -20,7 +19,7 @@ const (
 )
 
 // metricsHandler asks the watcher anew at each scrape, so no series outlives its cause.
-func metricsHandler(w *watcher.Watcher) http.HandlerFunc {
+func metricsHandler(w Watcher) http.HandlerFunc {
 	return func(out http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), watcherTimeout)
 		defer cancel()
@@ -78,7 +77,7 @@ func (m metrics) reading(name, help string, r sampler.Reading, unit float64) {
 	}
 }
 
-func (m metrics) health(o watcher.Overview) {
+func (m metrics) health(o model.Overview) {
 	m.flag("sampler_up", "Whether the latest sample tells of the present.", o.Fresh)
 	m.flag("store_up", "Whether the state can be saved.", o.StoreError == "")
 	for use, up := range o.Guards {
@@ -92,7 +91,7 @@ func (m metrics) health(o watcher.Overview) {
 	}
 }
 
-func (m metrics) work(o watcher.Overview) {
+func (m metrics) work(o model.Overview) {
 	for _, state := range model.States() {
 		m.with("state", string(state)).gauge("jobs", "Jobs that are kept, by state.", float64(o.Jobs[state]))
 	}

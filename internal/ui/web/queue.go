@@ -8,10 +8,10 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/ui/fold"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
 )
 
 const (
@@ -39,23 +39,23 @@ type queueRow struct {
 }
 
 // readQueue is told how many jobs wait or run.
-func readQueue(ctx context.Context, w *watcher.Watcher, open int) (queue, error) {
+func readQueue(ctx context.Context, w Watcher, open int) (queue, error) {
 	ctx, cancel := context.WithTimeout(ctx, watcherTimeout/4) // it waits for the first sample, which may never come
 	defer cancel()
-	jobs, err := w.Queue(ctx, watcher.Visitor(), watcher.QueueRequest{Sweeps: true, Most: maxJobs})
+	jobs, err := api.Queue.Call(ctx, w.Client, model.QueueRequest{Sweeps: true, Most: maxJobs})
 	if err != nil || len(jobs) < maxJobs {
 		return newQueue(jobs, 0), err
 	}
 	// The ended jobs of a long sweep may have crowded out those that wait.
-	active, err := w.Queue(ctx, watcher.Visitor(), watcher.QueueRequest{Most: maxJobs})
-	jobs = append(active, slices.DeleteFunc(jobs, func(j watcher.JobView) bool { return !j.State.Ended() })...)
-	slices.SortStableFunc(jobs, func(a, b watcher.JobView) int { return cmp.Compare(a.ID, b.ID) })
-	jobs = slices.CompactFunc(jobs, func(a, b watcher.JobView) bool { return a.ID == b.ID })
+	active, err := api.Queue.Call(ctx, w.Client, model.QueueRequest{Most: maxJobs})
+	jobs = append(active, slices.DeleteFunc(jobs, func(j model.JobView) bool { return !j.State.Ended() })...)
+	slices.SortStableFunc(jobs, func(a, b model.JobView) int { return cmp.Compare(a.ID, b.ID) })
+	jobs = slices.CompactFunc(jobs, func(a, b model.JobView) bool { return a.ID == b.ID })
 	return newQueue(jobs, max(0, open-maxJobs)), err
 }
 
 // newQueue is told how many more jobs wait than it is given.
-func newQueue(jobs []watcher.JobView, more int) queue {
+func newQueue(jobs []model.JobView, more int) queue {
 	q := queue{More: more}
 	for row := range fold.Sweeps(jobs) {
 		if len(q.Rows) < maxRows {
@@ -103,7 +103,7 @@ func sweepNotes(jobs fold.Row) (notes []string) {
 }
 
 // where names the GPUs that jobs in the state of their lead j have, or how many j wants.
-func where(jobs fold.Row, j watcher.JobView) string {
+func where(jobs fold.Row, j model.JobView) string {
 	gpus, oneHost := jobs.GPUs()
 	switch {
 	case j.Started == nil && j.Wants > 0:

@@ -1,5 +1,5 @@
 // Package web serves the dashboard, the metrics and the health check. It only
-// reads, shows no more than a watcher.Visitor may see, and does no work between
+// reads, shows no more than a model.Visitor may see, and does no work between
 // requests.
 package web
 
@@ -14,8 +14,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/config"
-	"github.com/gpuwatch/gpuwatch/internal/watcher"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 )
 
 //go:embed static
@@ -42,8 +43,14 @@ func Listen(address string) (net.Listener, error) {
 	return nil, fmt.Errorf("cannot serve the dashboard on %s: %s; set web.listen to another address", address, why)
 }
 
+// A Watcher is what the server shows. Its client is a visitor's.
+type Watcher struct {
+	Client   api.Client
+	Overview func(context.Context) (model.Overview, error)
+}
+
 // NewServer returns the server for a watcher whose history is in historyDir.
-func NewServer(w *watcher.Watcher, cfg *config.Config, historyDir string) *http.Server {
+func NewServer(w Watcher, cfg *config.Config, historyDir string) *http.Server {
 	files, _ := fs.Sub(static, "static") // the name is valid
 	live := liveReader{watcher: w, feed: feed{dir: historyDir}}
 
@@ -67,7 +74,7 @@ func NewServer(w *watcher.Watcher, cfg *config.Config, historyDir string) *http.
 }
 
 // health needs no token, so it says what is wrong and not why.
-func health(w *watcher.Watcher) http.HandlerFunc {
+func health(w Watcher) http.HandlerFunc {
 	return func(out http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), watcherTimeout)
 		defer cancel()

@@ -1,0 +1,128 @@
+package actions
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gpuwatch/gpuwatch/internal/config"
+	"github.com/gpuwatch/gpuwatch/internal/core/effect"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/text/units"
+	"github.com/gpuwatch/gpuwatch/rules"
+)
+
+const reapTable = effect.Table[model.Reap]("reaps") // by reapKey
+
+func reapKey(rule, subject string) string { return rule + "\x00" + subject }
+
+// warning returns a line about the reap among these actions, if there is one.
+func (f *firing) warning(actions []config.Action) string {
+	i := slices.IndexFunc(actions, func(a config.Action) bool { return a.Reap != nil })
+	if i < 0 {
+		return ""
+	}
+	reap, ofLease := actions[i].Reap, f.rule.Each == rules.Lease
+	then := "this is put on record; no process is ended"
+	switch {
+	case reap.Kill && ofLease:
+		then = "the lease is ended, with its processes"
+	case reap.Kill:
+		then = "the process is ended"
+	case ofLease:
+		then = "the lease is taken back, unless something runs on it"
+	}
+	return fmt.Sprintf("\nIf that is still so in %s, %s.", units.FormatDuration(reap.After), then)
+}
+
+func (r *Rules) planReaps(f *firing, a *config.Reap) {
+	for _, subject := range f.Subjects {
+		r.saveReap(&model.Reap{
+			Rule: f.Event.Rule, Revision: f.rule.Revision, Subject: subject.Key,
+			Kill: a.Kill, After: a.After, Warnings: slices.Clone(f.warnings[subject.Key]),
+		})
+	}
+}
+
+// saveReap starts the count once no warning is on its way.
+func (r *Rules) saveReap(reap *model.Reap) {
+	if len(reap.Warnings) == 0 {
+		reap.Due = r.out.Now().Add(reap.After)
+	}
+	r.addReap(reap)
+	reapTable.Put(r.out, reapKey(reap.Rule, reap.Subject), *reap)
+}
+
+func (r *Rules) addReap(reap *model.Reap) {
+	r.reaps[reapKey(reap.Rule, reap.Subject)], r.nextReap = reap, effect.Earliest(r.nextReap, reap.Due)
+}
+
+func (r *Rules) dropReap(key string) {
+	delete(r.reaps, key)
+	reapTable.Delete(r.out, key)
+}
+
+// tickReaps reports whether one has come due.
+func (r *Rules) tickReaps() bool {
+	if !r.out.Due(r.nextReap) {
+		return false
+	}
+	r.nextReap = time.Time{}
+	for _, reap := range r.reaps {
+		if !r.out.Due(reap.Due) {
+			r.nextReap = effect.Earliest(r.nextReap, reap.Due)
+		}
+	}
+	return true
+}
+
+// Warned takes the news that a message has arrived, or never will.
+func (r *Rules) Warned(message string, arrived bool) {
+	for _, key := range slices.Sorted(maps.Keys(r.reaps)) {
+		reap := r.reaps[key]
+		switch i := slices.Index(reap.Warnings, message); {
+		case i >= 0 && arrived:
+			reap.Warnings = slices.Delete(reap.Warnings, i, i+1)
+			r.saveReap(reap)
+		case i >= 0:
+			r.dropReap(key)
+			r.out.Logf("rule %s: its reap is called off, because the warning did not arrive", reap.Rule)
+		}
+	}
+}
+
+func (r *Rules) callOffReaps(c rules.Change) {
+	for _, subject := range c.Subjects {
+		if key := reapKey(c.Event.Rule, subject.Key); r.reaps[key] != nil {
+			r.dropReap(key)
+		}
+	}
+}
+
+// A Reap is one whose time has come, and whose subject surely still matches.
+type Reap struct {
+	rules.Match
+	Rule          string
+	Kill, OfLease bool
+}
+
+// Reap passes those that are due to carryOut, which reports whether it is done with one.
+func (r *Rules) Reap(carryOut func(Reap) bool) {
+	for _, key := range slices.Sorted(maps.Keys(r.reaps)) {
+		reap := r.reaps[key]
+		rule := r.byName[reap.Rule]
+		if rule == nil || rule.Revision != reap.Revision {
+			r.dropReap(key)
+			continue
+		}
+		if !r.out.Due(reap.Due) {
+			continue
+		}
+		for _, subject := range r.engine.Firing(reap.Rule) {
+			if subject.Key == reap.Subject && carryOut(Reap{subject, reap.Rule, reap.Kill, rule.Each == rules.Lease}) {
+				r.dropReap(key)
+			}
+		}
+	}
+}

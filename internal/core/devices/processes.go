@@ -1,0 +1,157 @@
+package devices
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/gpuwatch/gpuwatch/event"
+	"github.com/gpuwatch/gpuwatch/internal/core/leases"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/text"
+	"github.com/gpuwatch/gpuwatch/sampler"
+)
+
+type place struct {
+	uuid string
+	pid  int
+}
+
+// A sighting is one process on one GPU, from the first sample that shows it.
+type sighting struct {
+	model.ProcessInfo
+	start uint64
+	// lease is the last that it belonged to.
+	lease string
+}
+
+// Attribute gives each process its lease, and raises the events of those that are
+// where they should not be. It returns those of jobs that have strayed. info is by PID.
+func (c *Cards) Attribute(s *sampler.Snapshot, info map[int]model.ProcessInfo) (strayed []event.Event) {
+	before := c.seen
+	c.seen = map[place]sighting{}
+	for i := range s.GPUs {
+		gpu := &s.GPUs[i]
+		for k := range gpu.Processes {
+			p, at := &gpu.Processes[k], place{gpu.UUID, gpu.Processes[k].PID}
+			seen, known := before[at]
+			if !known || p.StartTicks != 0 && p.StartTicks != seen.start {
+				seen = sighting{start: p.StartTicks}
+				// The driver may list a job's process for the first time when the job is over.
+				if left := c.left[gpu.UUID]; c.out.Now().Sub(left.at) < lastFollowUp {
+					seen.lease = left.lease
+				}
+			}
+			seen.ProcessInfo = info[p.PID]
+			parent := c.startedBy(seen.Lineage, gpu.UUID)
+			p.Lease = c.leaseOf(s, gpu, p, &seen, parent)
+			seen.lease = p.Lease
+			c.seen[at] = seen
+			if p.Outsider() && !p.Server {
+				c.raiseIntrusions(gpu, p, parent)
+				strayed = append(strayed, c.raiseStrayed(gpu, p, parent)...)
+			}
+		}
+	}
+	return strayed
+}
+
+// leaseOf returns the id of the lease on this GPU that a process belongs to.
+func (c *Cards) leaseOf(s *sampler.Snapshot, gpu *sampler.GPU, p *sampler.Process, seen *sighting, parent *leases.Lease) string {
+	switch {
+	case parent != nil && slices.Contains(parent.UUIDs, gpu.UUID):
+		return parent.ID
+	case parent != nil && parent.Job != 0, p.Ignored:
+		return ""
+	}
+	// With no evidence to the contrary, it is the holder's. A container's
+	// processes are root's, and no children of the job that started them.
+	anonymous := len(seen.Lineage) == 0 || p.Container != "" && p.User == "root"
+	for i := range s.Leases {
+		shown := &s.Leases[i]
+		if !slices.Contains(shown.GPUs, gpu.Index) {
+			continue
+		}
+		l, _ := c.leases.Get(shown.ID)
+		switch {
+		case shown.Foreign && (anonymous || shown.User == "" || shown.User == p.User):
+			return shown.ID
+		case shown.Foreign || slices.Contains(l.Beside, p.PID):
+		case anonymous, p.User == shown.User && (l.Job == 0 || p.Container != "" || seen.Token == l.ID):
+			return l.ID
+		}
+	}
+	// What the driver still lists of a process that has exited is no outsider.
+	if len(seen.Lineage) == 0 || seen.Exited || c.Settling(gpu.UUID) {
+		return seen.lease
+	}
+	return ""
+}
+
+// startedBy returns the lease whose job or holder is the nearest ancestor of a
+// process. Of a holder's several leases, it prefers the one on this GPU.
+func (c *Cards) startedBy(lineage []model.Process, uuid string) *leases.Lease {
+	for _, ancestor := range lineage {
+		owners := c.leases.Where(func(l *leases.Lease) bool { return l.Holder == ancestor || l.Job != 0 && l.Supervisor == ancestor })
+		if len(owners) > 0 {
+			return &owners[max(0, slices.IndexFunc(owners, func(l leases.Lease) bool { return slices.Contains(l.UUIDs, uuid) }))]
+		}
+	}
+	return nil
+}
+
+func (c *Cards) raiseIntrusions(gpu *sampler.GPU, p *sampler.Process, parent *leases.Lease) {
+	for _, l := range c.leases.Where(func(l *leases.Lease) bool {
+		return slices.Contains(l.UUIDs, gpu.UUID) && !slices.Contains(l.Beside, p.PID)
+	}) {
+		intruder := fmt.Sprintf("%s's %s (PID %d)", cmp.Or(p.User, "someone"), cmp.Or(p.Command, "process"), p.PID)
+		if parent != nil {
+			intruder += ", of " + parent.String() + ","
+		}
+		e := l.Event(event.LeaseIntruded, fmt.Sprintf("%s is on GPU %d, which is held by %s", intruder, gpu.Index, &l))
+		e.GPUs, e.Processes = []int{gpu.Index}, []event.Process{Describe(p, gpu.Index)}
+		c.leases.NoteIntruder(l.ID, p.PID)
+		c.out.Raise(e)
+	}
+}
+
+func (c *Cards) raiseStrayed(gpu *sampler.GPU, p *sampler.Process, l *leases.Lease) []event.Event {
+	if l == nil || l.Job == 0 || slices.Contains(l.Strayed, gpu.UUID) {
+		return nil
+	}
+	given := "asked for no GPU"
+	if len(l.GPUs) > 0 {
+		given = "was given " + text.GPUs(l.GPUs)
+	}
+	e := l.Event(event.JobStrayed, fmt.Sprintf("job %d (%s) computes on GPU %d, but %s; its command must not set CUDA_VISIBLE_DEVICES",
+		l.Job, l.Note, gpu.Index, given))
+	e.GPUs, e.Processes = []int{gpu.Index}, []event.Process{Describe(p, gpu.Index)}
+	c.leases.NoteStrayed(l.ID, gpu.UUID)
+	return []event.Event{c.out.Raise(e)}
+}
+
+// Describe returns what an event says of a process.
+func Describe(p *sampler.Process, gpu int) event.Process {
+	described := event.Process{PID: p.PID, User: string(p.User), Command: string(p.Command), GPU: gpu}
+	if memory, ok := p.Memory.Get(); ok {
+		described.Memory = &memory
+	}
+	return described
+}
+
+// Descends reports whether a process on a GPU is holder, or one that holder started.
+func (c *Cards) Descends(uuid string, pid int, holder model.Process) bool {
+	return slices.Contains(c.seen[place{uuid, pid}].Lineage, holder)
+}
+
+// MemoryByLease sums the MiB that each lease's processes hold.
+func MemoryByLease(s *sampler.Snapshot) map[string]float64 {
+	sums := map[string]float64{}
+	for i := range s.GPUs {
+		for _, p := range s.GPUs[i].Processes {
+			memory, _ := p.Memory.Get()
+			sums[p.Lease] += memory
+		}
+	}
+	return sums
+}

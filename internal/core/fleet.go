@@ -1,0 +1,184 @@
+package core
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/gpuwatch/gpuwatch/internal/core/bidding"
+	"github.com/gpuwatch/gpuwatch/internal/core/effect"
+	"github.com/gpuwatch/gpuwatch/internal/core/leases"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/text"
+	"github.com/gpuwatch/gpuwatch/sampler"
+)
+
+// Beat is how often a watcher publishes its state to the fleet.
+const Beat = 2 * time.Second
+
+// fleet is the watcher's part in one. Outside a fleet it is never given any news.
+type fleet struct {
+	owner  *bidding.Owner
+	bidder *bidding.Bidder
+	guests *bidding.Guests
+	// peers are read while a quota or an alert needs them.
+	peers     []model.Host
+	surveying bool
+	surveyed  time.Time
+}
+
+func (s *State) loadFleet(stored effect.Stored) (err error) {
+	s.fleet.bidder, s.fleet.guests = bidding.NewBidder(s.out, s.line, s.self.Host), bidding.NewGuests(s.out, s.jobs)
+	s.fleet.owner, err = bidding.LoadOwner(s.out, s.jobs, s.self.Host, s.allowance, stored)
+	return err
+}
+
+func (s *State) settleFleet() {
+	if !s.setup.InFleet {
+		return
+	}
+	s.fleet.owner.Post(false)
+	if s.fleet.bidder.Listening() && s.leases.Drafts() == 0 && !s.mustListen() {
+		s.fleet.bidder.Busy()
+	}
+}
+
+func (s *State) fleetChores() {
+	if !s.setup.InFleet {
+		return
+	}
+	f := &s.fleet
+	f.owner.Post(true)
+	f.owner.Inquire()
+	f.guests.ReportAgain()
+	f.bidder.Tend()
+	needed := s.cfg.Queue.MaxGPUsPerUser > 0 || s.rules.WatchesFleet()
+	if needed && !f.surveying && s.out.Now().Sub(f.surveyed) >= Beat-choresEvery/2 {
+		f.surveying, f.surveyed = true, s.out.Now()
+		s.out.Do(effect.Survey{})
+	}
+}
+
+func (s *State) listenIfRoom() {
+	s.fleet.bidder.SetGPUs(len(s.sampling.GPUs()))
+	if s.setup.InFleet && !s.fleet.bidder.Listening() && s.mustListen() {
+		s.fleet.bidder.HasRoom()
+	}
+}
+
+// mustListen reports whether a GPU could be given out now. A host on which a rule may
+// reserve one cannot catch up first, or the reservation would jump the queue.
+func (s *State) mustListen() bool {
+	free := func(index int) bool { gpu := s.sampling.GPU(index); return gpu != nil && !s.cards.Taken(gpu) }
+	joinable := func(l *leases.Lease) bool { return l.Shared || l.Reserved }
+	return s.rules.MayReserve() || s.sampling.Fresh() != nil && (s.rules.OffersAny(free) || len(s.leases.Where(joinable)) > 0)
+}
+
+// allowance is a bidding.Allowance.
+func (s *State) allowance(kind *model.JobKind, maxRunning int) (count int, why string) {
+	count = math.MaxInt
+	if maxRunning > 0 {
+		if count = maxRunning - s.runningBySweep()[kind.Sweep]; count <= 0 {
+			return 0, fmt.Sprintf("its sweep is at --max-running %d", maxRunning)
+		}
+	}
+	if quota, user := s.cfg.Queue.MaxGPUsPerUser, kind.User.Name; quota > 0 && kind.Need.GPUs > 0 {
+		held := s.leases.HeldBy(user) + s.heldElsewhere()[user]
+		if count = min(count, (quota-held)/kind.Need.GPUs); count <= 0 {
+			return 0, fmt.Sprintf("quota: %s holds %s in the fleet, max_gpus_per_user is %d", user, text.Count(held, "GPU"), quota)
+		}
+	}
+	return count, ""
+}
+
+// A use is one user's of one GPU. However many leases it takes, it counts once.
+type use struct {
+	user, host string
+	gpu        int
+}
+
+// heldElsewhere counts the GPUs that each user holds on other hosts: exactly for this
+// watcher's own jobs, and as of the last beat for the rest.
+func (s *State) heldElsewhere() map[string]int {
+	if !s.setup.InFleet || s.cfg.Queue.MaxGPUsPerUser == 0 {
+		return nil
+	}
+	// Leases of this host's other watchers are in the snapshot already.
+	held, counted := map[string]int{}, map[use]bool{}
+	for j := range s.jobs.Running() {
+		for _, gpu := range j.GPUs {
+			if j.Away != nil && j.Away.Host != s.self.Host && !counted[use{j.Of.User.Name, j.Away.Host, gpu}] {
+				counted[use{j.Of.User.Name, j.Away.Host, gpu}] = true
+				held[j.Of.User.Name]++
+			}
+		}
+	}
+	for _, h := range s.fleet.peers {
+		for owner, users := range h.State.Held {
+			for user, gpus := range users {
+				if owner != s.self.ID && h.Name != s.self.Host && !h.Silent {
+					held[user] += gpus
+				}
+			}
+		}
+	}
+	return held
+}
+
+// HostState returns what to publish to the fleet. While changing is set, a GPU is
+// between two jobs and not free, so others should go on seeing the snapshot before.
+func (s *State) HostState() (state model.HostState, changing bool) {
+	state = model.HostState{User: s.self.User, Snapshot: s.withDrafts(s.sampling.Latest()), Held: map[string]map[string]int{}}
+	switch {
+	case s.sampling.Failure() != nil:
+		state.Problem = s.sampling.Failure().Error()
+	case state.Snapshot == nil:
+		state.Problem = "its watcher is starting"
+	case s.sampling.Fresh() == nil:
+		state.Problem = "its driver does not answer"
+	}
+	counted := map[use]bool{}
+	for l := range s.leases.All() {
+		owner := ""
+		if j, _ := s.jobs.Get(l.Job); j.Of.Origin != nil {
+			owner = j.Of.Origin.Watcher
+		}
+		for _, gpu := range l.GPUs {
+			if u := (use{user: l.User.Name, gpu: gpu}); !l.Draft && !counted[u] {
+				if counted[u] = true; state.Held[owner] == nil {
+					state.Held[owner] = map[string]int{}
+				}
+				state.Held[owner][u.user]++
+			}
+		}
+	}
+	settling := func(gpu sampler.GPU) bool { return s.cards.Settling(gpu.UUID) }
+	return state, slices.ContainsFunc(s.sampling.GPUs(), settling) || s.fleet.bidder.CatchingUp()
+}
+
+// Surveyed is the outcome of effect.Survey.
+type Surveyed struct{ Hosts []model.Host }
+
+func (in Surveyed) apply(s *State) {
+	s.fleet.peers, s.fleet.surveying = in.Hosts, false
+	s.fleet.owner.LimitsChanged()
+	s.rules.StepFleet(model.Machines(in.Hosts))
+}
+
+// Skewed says how far Redis's clock is ahead of this host's.
+type Skewed struct{ By time.Duration }
+
+func (in Skewed) apply(s *State) {
+	s.fleet.owner.SetSkew(in.By)
+	s.fleet.bidder.SetSkew(in.By)
+}
+
+// CutOff says that the fleet's Redis has gone, or with no Err that it is back.
+type CutOff struct{ Err error }
+
+func (in CutOff) apply(s *State) {
+	g := s.guards.all[0]
+	s.noteOutage(g, &g.cutOff, in.Err)
+	s.fleet.bidder.SetCutOff(in.Err != nil)
+}

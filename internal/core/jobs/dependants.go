@@ -1,0 +1,101 @@
+package jobs
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+)
+
+// An outcome is what a job means to those that wait for it.
+type outcome int
+
+const (
+	open outcome = iota
+	succeeded
+	failed
+)
+
+func (j *entry) presentOutcome() outcome {
+	switch {
+	case j.State == model.Succeeded:
+		return succeeded
+	case j.over():
+		return failed
+	}
+	return open
+}
+
+func (b *batch) countParent(o outcome, by int) {
+	if o != succeeded {
+		b.unmet += by
+	}
+	if o == failed {
+		b.failed += by
+	}
+}
+
+// passOn tells the submissions that wait for a job of its new outcome. It visits
+// their jobs only when the first parent fails, or the last one recovers or succeeds.
+func (k *Book) passOn(parent *entry) {
+	before := parent.outcome
+	parent.outcome = parent.presentOutcome()
+	for _, b := range parent.dependants {
+		b.countParent(before, -1)
+		b.countParent(parent.outcome, +1)
+	}
+	for _, b := range parent.dependants {
+		switch {
+		case b.forgotten:
+		case parent.outcome == failed && b.open > 0:
+			k.orphan(b, parent)
+		case before == failed && b.failed == 0:
+			for _, j := range b.jobs {
+				if j.Orphaned {
+					k.requeue(j)
+				}
+			}
+		case b.unmet == 0:
+			for _, j := range b.jobs {
+				k.changed = append(k.changed, j.ID)
+			}
+		}
+	}
+}
+
+// orphan cancels the jobs that wait for a parent in vain.
+func (k *Book) orphan(b *batch, parent *entry) {
+	for _, j := range b.jobs {
+		if j.State.Waiting() {
+			j.Orphaned = true
+			k.conclude(j, model.Cancelled, fmt.Sprintf("job %d, which it waited for, did not succeed", parent.ID))
+		}
+	}
+}
+
+// orphanIfFailed covers a parent that failed while the submission was being committed.
+func (k *Book) orphanIfFailed(b *batch) {
+	if b.failed > 0 && b.open > 0 {
+		k.orphan(b, k.firstParent(b, failed))
+	}
+}
+
+// firstParent returns the first with one of these outcomes. There must be one.
+func (k *Book) firstParent(b *batch, outcomes ...outcome) *entry {
+	return k.byID[b.After[slices.IndexFunc(b.After, func(id int64) bool {
+		return k.byID[id] != nil && slices.Contains(outcomes, k.byID[id].outcome)
+	})]]
+}
+
+// WaitsFor names the jobs that one still waits for, if there are any.
+func (k *Book) WaitsFor(id int64) string {
+	b := k.byID[id].batch
+	if b.unmet == 0 {
+		return ""
+	}
+	first := k.firstParent(b, open, failed).ID
+	if b.unmet == 1 {
+		return fmt.Sprintf("waits for job %d", first)
+	}
+	return fmt.Sprintf("waits for job %d and %d more", first, b.unmet-1)
+}

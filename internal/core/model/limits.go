@@ -1,0 +1,71 @@
+package model
+
+import (
+	"encoding/hex"
+	"path"
+	"strings"
+)
+
+// The limits that docs/queue.md states.
+const (
+	maxCommandBytes = 1 << 20
+	// maxWordBytes is the kernel's limit on one argument or variable.
+	maxWordBytes = 128<<10 - 1
+	// MaxNameBytes bounds a job's name and a lease's note.
+	MaxNameBytes = 200
+	// IDBytes is the size of a lease's or an event's id, which is written in hex.
+	IDBytes = 8
+)
+
+// Check refuses a request that no watcher could carry out.
+func (r *SubmitRequest) Check() error {
+	switch {
+	case len(r.Commands) == 0:
+		return Invalid.Errorf("there is no command; put it after --")
+	case !path.IsAbs(string(r.Dir)):
+		return Invalid.Errorf("the job's folder must be an absolute path")
+	case r.Retries < 0 || r.MaxRunning < 0:
+		return Invalid.Errorf("--retries and --max-running cannot be negative")
+	}
+	envBytes, err := measure(r.Env)
+	for i := 0; err == nil && i < len(r.Commands); i++ {
+		err = r.Commands[i].check(envBytes)
+	}
+	return err
+}
+
+func (c *Command) check(envBytes int) error {
+	argBytes, err := measure(c.Args)
+	switch {
+	case len(c.Args) == 0:
+		return Invalid.Errorf("there is no command; put it after --")
+	case envBytes+argBytes > maxCommandBytes:
+		return Refused.Errorf("the command and its environment take %d bytes, over the limit of 1 MiB; pass the bulk in a file", envBytes+argBytes)
+	case len(c.Name) > MaxNameBytes:
+		return Invalid.Errorf("the name is over the limit of %d bytes", MaxNameBytes)
+	}
+	return err
+}
+
+func measure(words []Raw) (bytes int, err error) {
+	for _, word := range words {
+		if len(word) > maxWordBytes || strings.Contains(string(word), "\x00") {
+			return 0, Refused.Errorf("Linux cannot pass an argument or a variable that is over 128 KiB or holds a NUL byte; use a file")
+		}
+		bytes += len(word) + 1
+	}
+	return bytes, nil
+}
+
+// Check refuses a request that no watcher could carry out.
+func (r *AcquireRequest) Check() error {
+	switch id, err := hex.DecodeString(r.Lease); {
+	case err != nil || len(id) != IDBytes:
+		return Invalid.Errorf("%q is not a lease id", r.Lease)
+	case len(r.Note) > MaxNameBytes:
+		return Invalid.Errorf("the note is over the limit of %d bytes", MaxNameBytes)
+	case r.Holder.PID == 0 && r.Need.Time <= 0:
+		return Invalid.Errorf("a lease needs a holder: a process, or --ttl")
+	}
+	return nil
+}

@@ -1,0 +1,96 @@
+package model
+
+import "time"
+
+// A JobRange names the jobs From to To, both included. An empty Host is this host.
+type JobRange struct {
+	Host     string
+	From, To int64
+}
+
+// A SubmitRequest is one job, or a sweep.
+type SubmitRequest struct {
+	Terms
+	// Parents becomes Terms.After.
+	Parents  []JobRange `json:"parents"`
+	Commands []Command  `json:"commands"`
+	Dir      Raw        `json:"dir"`
+	Env      []Raw      `json:"env"`
+	Umask    int        `json:"umask"`
+	// OpenFiles is the caller's soft limit on open files, or zero.
+	OpenFiles uint64 `json:"open_files,omitempty"`
+	// Host is empty for this one, another's name, or AnyHost.
+	Host string `json:"host"`
+	// DryRun only checks the request.
+	DryRun bool `json:"dry_run"`
+}
+
+// A JobsRequest picks jobs of this watcher.
+type JobsRequest struct {
+	Jobs []JobRange `json:"jobs"`
+	// Failed, for a retry, picks all of the caller's that failed, timed out or were lost.
+	Failed bool `json:"failed"`
+	// Force, for a cancel, gives up on a job whose host does not answer.
+	Force bool `json:"force"`
+}
+
+// A QueueRequest picks the jobs that wait or run, or with All every one kept.
+type QueueRequest struct {
+	All bool `json:"all"`
+	// Sweeps adds the ended jobs of sweeps that are not over.
+	Sweeps bool `json:"sweeps"`
+	// Most, unless zero, keeps the running jobs and then the oldest.
+	Most int `json:"most"`
+}
+
+// An AcquireRequest asks for a lease that a process or the clock holds.
+type AcquireRequest struct {
+	// Lease is the id to give it, from event.NewID. With it the request is safe to
+	// repeat, and can be taken back even if its answer never came.
+	Lease string `json:"lease"`
+	Need  Need   `json:"need"`
+	// Holder is the process that holds it. With none it lasts for Need.Time; with
+	// both, the holder is ended at that time.
+	Holder Process `json:"holder"`
+	Note   string  `json:"note"`
+	// Run marks a command that stays in the queue's list while it holds the lease.
+	Run bool `json:"run"`
+	// NoWait gives up after one look, and Timeout after that long.
+	NoWait  bool          `json:"no_wait"`
+	Timeout time.Duration `json:"timeout_ns"`
+}
+
+// A LeaseRequest picks leases by id, by GPU, or all of the caller's. With none of
+// these it picks those that Holder holds, or else the caller's only timed one.
+type LeaseRequest struct {
+	IDs    []string `json:"ids"`
+	GPUs   []int    `json:"gpus"`
+	All    bool     `json:"all"`
+	Holder Process  `json:"holder"`
+	// TTL is, for a renewal, how long they last from now.
+	TTL time.Duration `json:"ttl_ns"`
+}
+
+// An AlertRequest is an alert, with the notifier and address that were asked for.
+type AlertRequest struct {
+	Alert
+	Via string `json:"via"`
+	To  string `json:"to"`
+}
+
+// A DrainRequest names GPUs by index; with none it means all.
+type DrainRequest struct {
+	GPUs          []int  `json:"gpus"`
+	Reason        string `json:"reason"`
+	ReleaseDriver bool   `json:"release_driver"`
+	// CPUJobs also holds the jobs that need no GPU.
+	CPUJobs bool `json:"cpu_jobs,omitempty"`
+}
+
+// Features names the flags in use that the first release lacked.
+func (r *DrainRequest) Features() []string {
+	if r.CPUJobs {
+		return []string{"cpu-jobs"}
+	}
+	return nil
+}

@@ -1,0 +1,73 @@
+package core
+
+import (
+	"cmp"
+
+	"github.com/gpuwatch/gpuwatch/internal/core/effect"
+	"github.com/gpuwatch/gpuwatch/internal/core/jobs"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+)
+
+// Submit accepts all of a request's jobs or none. The reply's IDs holds the first;
+// the others follow it. The request has passed its own Check.
+type Submit struct {
+	From
+	Request model.SubmitRequest
+	// Offer is set if other hosts may run the jobs.
+	Offer *model.Offer
+}
+
+func (in Submit) apply(s *State) {
+	if !s.allow(in.From) {
+		return
+	}
+	r, c := &in.Request, in.Caller
+	submission := model.Submission{User: c.User, Submitted: s.out.Now(), Terms: r.Terms, Offer: in.Offer}
+	var err error
+	submission.After, err = s.parents(r.Parents)
+	if s.refuse(in.From, cmp.Or(err, s.checkTerms(c, &submission), s.checkRoom(c, len(r.Commands)))) {
+		return
+	}
+	if r.DryRun {
+		s.out.Reply(effect.Reply{Call: in.Call, IDs: []int64{0}})
+		return
+	}
+	submission.ID = s.newIDs(len(r.Commands))
+	s.jobs.Submit(in.Call, submission, model.JobEnvironment{
+		Dir: r.Dir, Env: r.Env, Umask: r.Umask & 0o777, GID: c.GID, Groups: c.Groups, OpenFiles: r.OpenFiles, MaxOpenFiles: c.MaxOpenFiles,
+	}, r.Commands)
+}
+
+// parents resolves --after.
+func (s *State) parents(ranges []model.JobRange) ([]int64, error) {
+	ids, err := s.PickJobs(ranges)
+	for _, id := range ids {
+		if j, _ := s.jobs.Get(id); j.Over && j.State != model.Succeeded {
+			return nil, model.Refused.Errorf("--after: %s %s; retry it first", &j, jobs.Ending(&j.Job))
+		}
+	}
+	return ids, err
+}
+
+func (s *State) checkTerms(c model.Caller, submission *model.Submission) error {
+	for _, name := range submission.Notify {
+		if err := s.checkNotifier(name, c.Name); err != nil {
+			return model.Invalid.Errorf("--notify: %v", err)
+		}
+	}
+	if submission.Offer != nil {
+		return s.CheckAnywhere(c, submission.Need)
+	}
+	return s.CheckHere(c, submission.Need)
+}
+
+// checkNotifier returns an error if a notifier could never reach a user.
+func (s *State) checkNotifier(name, user string) error {
+	if _, err := s.cfg.Notifier(name); err != nil {
+		return err
+	}
+	if _, known := s.cfg.Address(name, user); known {
+		return nil
+	}
+	return s.cfg.Reaches(name)
+}

@@ -1,0 +1,91 @@
+package launcher
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/gpuwatch/gpuwatch/internal/core"
+	"github.com/gpuwatch/gpuwatch/internal/core/effect"
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/host/jobenv"
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
+	"github.com/gpuwatch/gpuwatch/internal/host/runner"
+)
+
+// prepareJob reads a job's environment, and makes its folder.
+func (k *Launcher) prepareJob(l *lease, job, submission int64) error {
+	env, err := k.Environment(submission)
+	if err != nil {
+		return err
+	}
+	l.account = k.Account(l.User, &env)
+	if err := k.Folder(job).Make(l.account); err != nil {
+		return fmt.Errorf("cannot make its folder: %w", err)
+	}
+	l.env = &env
+	return nil
+}
+
+func (k *Launcher) startJob(e effect.StartJob) {
+	l, j := k.leases[e.Lease.ID], &e.Job
+	l.Lease = e.Lease
+	if l.env == nil { // another host's job was not known when its GPUs were claimed
+		if err := k.prepareJob(l, j.ID, j.Submission); err != nil {
+			k.Post(core.AttemptEnded{Lease: l.ID, NeverBegan: true, Cause: err.Error()})
+			return
+		}
+	}
+	supervisor, env, locks := l.ready, l.env, l.locks.Files()
+	l.ready, l.env, l.ordered = nil, nil, true
+	go func() {
+		result, err := supervisor.Run(runner.Job{
+			Attempt: j.Attempt, Token: e.Lease.ID, Args: model.Convert[string](j.Args), Output: string(j.Output),
+			Env: jobenv.Apply(e.Grant, model.Convert[string](env.Env)), Dir: string(env.Dir), Umask: env.Umask, OpenFiles: env.OpenFiles,
+			Limit: e.Limit, Grace: e.Grace, Tail: e.Tail,
+		}, k.Folder(j.ID), locks)
+		if err != nil {
+			supervisor.Dismiss()
+			k.awaitOutcome(l.ctx, e.Lease, j.Attempt, err.Error())
+			return
+		}
+		l.finished.Store(supervisor)
+		k.Post(core.AttemptEnded{Lease: e.Lease.ID, Result: resultOf(result)})
+	}()
+}
+
+// stopJob ignores errors, for a supervisor that is gone is being seen to.
+func (k *Launcher) stopJob(e effect.StopJob) {
+	k.leases[e.Lease.ID].stopped = true
+	if supervisor := proc.ID(e.Lease.Supervisor); e.Unsaved {
+		_ = runner.Interrupt(supervisor)
+	} else {
+		_ = runner.Stop(supervisor, k.Folder(e.Lease.Job), e.Attempt)
+	}
+}
+
+// awaitOutcome reads from a job's folder what its supervisor will not say. Without a
+// result, the attempt lasts for as long as any of its processes does.
+func (k *Launcher) awaitOutcome(ctx context.Context, l model.Lease, attempt int, cause string) {
+	if proc.ID(l.Supervisor).Wait(ctx) != nil {
+		return
+	}
+	begun, result := k.Folder(l.Job).Outcome(attempt)
+	if result != nil {
+		k.Post(core.AttemptEnded{Lease: l.ID, Result: resultOf(result)})
+		return
+	}
+	for left := strays(&l); len(left) > 0; left = strays(&l) {
+		begun = true
+		k.Post(core.AttemptEnded{Lease: l.ID, Strays: true})
+		if left[0].Wait(ctx) != nil {
+			return
+		}
+	}
+	k.Post(core.AttemptEnded{Lease: l.ID, NeverBegan: !begun, Cause: cause})
+}
+
+func strays(l *model.Lease) []proc.ID { return runner.Strays(proc.ID(l.Supervisor), l.ID, l.User.UID) }
+
+func resultOf(r *runner.Result) *model.Result {
+	return &model.Result{ExitCode: r.ExitCode, Reason: r.Reason(), TimedOut: r.TimedOut, Ended: r.Ended, Tail: r.Tail}
+}
