@@ -61,7 +61,7 @@ rules:
 		supervisor.Start--
 		leaveLease(h, model.Lease{
 			ID: event.NewID(), User: model.User{Name: proc.UserName(syscall.Geteuid()), UID: syscall.Geteuid()},
-			GPUs: []int{0}, UUIDs: []string{h.Status().GPUs[0].UUID}, Holder: model.Process(holder), Supervisor: supervisor,
+			GPUs: []int{0}, UUIDs: []string{h.Status().GPUs[0].UUID}, Holder: model.Process(holder), Supervisor: model.Process(supervisor),
 			Since: time.Now().Add(-time.Hour), Expires: time.Now().Add(-time.Minute), StopsHolder: true,
 		})
 		h.Watch()
