@@ -96,9 +96,10 @@ func (in BidAnswered) apply(s *State) {
 		env.GID, env.Groups = win.Account.GID, win.Account.Groups
 	}
 	guest := model.Submission{
-		ID: s.newIDs(1), User: win.User, Submitted: s.out.Now(), Terms: model.Terms{Need: win.Need},
+		ID: s.newIDs(1), User: win.User, Submitted: s.out.Now(), Terms: award.Terms.ForGuest(),
 		Origin: &model.Origin{Assignment: model.Assignment{Watcher: win.Owner, Host: award.Owner, Token: in.Token}, Job: award.Job, Tail: award.Tail},
 	}
+	guest.Need = win.Need
 	s.jobs.AddGuest(guest, env, award.Command)
 	draft, _ := s.leases.Get(in.Token)
 	s.beginAttempt(guest.ID, draft.Lease)

@@ -129,7 +129,7 @@ func (s *State) heldElsewhere() map[string]int {
 // HostState returns what to publish to the fleet. While changing is set, a GPU is
 // between two jobs and not free, so others should go on seeing the snapshot before.
 func (s *State) HostState() (state model.HostState, changing bool) {
-	state = model.HostState{User: s.self.User, Snapshot: s.withDrafts(s.sampling.Latest()), Held: map[string]map[string]int{}}
+	state = model.HostState{User: s.self.User, Snapshot: s.withDrafts(s.sampling.Latest()), Held: map[string]map[string]int{}, Features: model.JobFeatures()}
 	switch {
 	case s.sampling.Failure() != nil:
 		state.Problem = s.sampling.Failure().Error()

@@ -128,7 +128,7 @@ func (m *member) do(e effect.Effect) {
 		m.node.Listen(e.On)
 	case effect.Post:
 		var data []byte
-		if len(e.Posting.Offers) > 0 {
+		if len(e.Posting.Offers)+len(e.Posting.Featured) > 0 {
 			data, _ = json.Marshal(e.Posting) // its parts have been stored as JSON
 		}
 		m.node.Post(data)

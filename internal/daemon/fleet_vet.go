@@ -25,7 +25,7 @@ func (w *Watcher) offerFor(ctx context.Context, c model.Caller, r *model.SubmitR
 	if r.Host == "" {
 		return nil, nil
 	}
-	kind := model.JobKind{Offer: model.Offer{Host: r.Host, Dir: r.Dir}, User: c.User, Need: r.Need, Program: r.Commands[0].Args[0]}
+	kind := model.JobKind{Offer: model.Offer{Host: r.Host, Dir: r.Dir}, User: c.User, Need: r.Need, Program: r.Commands[0].Args[0], Features: r.Features()}
 	for _, entry := range r.Env {
 		if path, ok := strings.CutPrefix(string(entry), "PATH="); ok {
 			kind.Path = model.Raw(path)
@@ -82,6 +82,9 @@ func (m *member) poll(ctx context.Context, kind model.JobKind) ([]model.HostStan
 			standings[i] = model.HostStanding{Host: h.Name, Reason: fmt.Sprintf("%s, and had only %s", h.Problem, text.Count(had, "GPU")), Never: true}
 		case h.Silent:
 			standings[i] = model.HostStanding{Host: h.Name, Reason: h.Problem}
+		case len(kind.Lacking(h.State.Features)) > 0:
+			reason := "its watcher is an older gpuwatch that does not know --" + strings.Join(kind.Lacking(h.State.Features), " and --")
+			standings[i] = model.HostStanding{Host: h.Name, Reason: reason, Never: true}
 		default:
 			calls.Go(func() {
 				var err error

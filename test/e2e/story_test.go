@@ -36,7 +36,7 @@ rules:
 	h.Env = append(h.Env, "SEED=a b\xff")
 	script := `printf '%s|' "$PWD" "$SEED" "$CUDA_VISIBLE_DEVICES" "$CUDA_DEVICE_ORDER" "$GPUWATCH_JOB_ID" "$@"; echo >started; ` + lab.Until("end") + "; exit 7"
 	id := h.Submit("--", "sh", "-c", script, "sh", "two words", "$HOME", "", "\xfe")
-	h.AwaitReason(id, "outsider")
+	h.AwaitReason(id, "outside the queue")
 
 	freed := time.Now()
 	finishing.Kill()

@@ -71,8 +71,8 @@ func (b *Bidder) sorted() []*offer {
 func (b *Bidder) Consider(postings map[string]model.Posting) (first bool) {
 	offered := map[offerKey]bool{}
 	for owner, p := range postings {
-		for _, ready := range p.Offers {
-			if ready.Host != model.AnyHost && ready.Host != b.host {
+		for _, ready := range slices.Concat(p.Offers, p.Featured) {
+			if ready.Host != model.AnyHost && ready.Host != b.host || len(ready.Lacking(model.JobFeatures())) > 0 {
 				continue
 			}
 			key := offerKey{owner, ready.Key()}

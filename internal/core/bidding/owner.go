@@ -78,7 +78,7 @@ func LoadOwner(out *effect.Buffer, book *jobs.Book, host string, allowance Allow
 
 // KindOf returns that of a job which other hosts may run.
 func KindOf(j *jobs.Job) model.JobKind {
-	kind := model.JobKind{Offer: *j.Of.Offer, User: j.Of.User, Need: j.Of.Need, Program: j.Args[0]}
+	kind := model.JobKind{Offer: *j.Of.Offer, User: j.Of.User, Need: j.Of.Need, Program: j.Args[0], Features: j.Of.Features()}
 	kind.NotHere = ""
 	if j.Of.MaxRunning > 0 {
 		kind.Sweep = j.Of.ID
@@ -148,7 +148,7 @@ func (o *Owner) Award(to model.Assignment, bid model.Bid, startingHere func(id i
 		// A short job reports its end before this is due, and costs no inquiry.
 		o.AskAfter(id, to, false)
 		o.inquiries[to.Token].due = o.out.Now().Add(CallTimeout)
-		award, submission = model.Award{Owner: o.host, Job: id, Command: j.Command, Tail: len(j.Of.Notify) > 0}, j.Of.ID
+		award, submission = model.Award{Owner: o.host, Job: id, Command: j.Command, Terms: j.Of.ForGuest(), Tail: len(j.Of.Notify) > 0}, j.Of.ID
 	}
 	award.Left, award.Serial = o.ready(o.lines[key]), o.serial
 	// The host knows now how many are left, so any more are news.
@@ -188,6 +188,14 @@ func (o *Owner) Post(all bool) {
 	if news || len(counts) != len(o.posted) || all && o.outdated {
 		o.serial.Number++
 		o.posted, o.outdated = counts, false
-		o.out.Do(effect.Post{Posting: model.Posting{Serial: o.serial, Offers: offers}})
+		posting := model.Posting{Serial: o.serial}
+		for _, ready := range offers {
+			if len(ready.Features) > 0 {
+				posting.Featured = append(posting.Featured, ready)
+			} else {
+				posting.Offers = append(posting.Offers, ready)
+			}
+		}
+		o.out.Do(effect.Post{Posting: posting})
 	}
 }

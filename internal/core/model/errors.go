@@ -1,8 +1,8 @@
 package model
 
 import (
-"errors"
-"fmt"
+	"errors"
+	"fmt"
 )
 
 // An Error is a request's failure, in words for the user who made it.

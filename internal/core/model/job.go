@@ -32,6 +32,12 @@ type Terms struct {
 	Notify     []string `json:"notify,omitempty"`
 }
 
+// ForGuest leaves out what a job's owner sees to, and not the host that runs it.
+func (t Terms) ForGuest() Terms {
+	t.After, t.Retries, t.MaxRunning, t.Notify = nil, 0, 0, nil
+	return t
+}
+
 // A JobEnvironment is what a submission's jobs run in. It may hold
 // secrets, and is read from the store only to start a job.
 type JobEnvironment struct {

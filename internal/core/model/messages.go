@@ -14,6 +14,8 @@ type JobKind struct {
 	Program Raw  `json:"program"`
 	// Sweep is set if it has a --max-running.
 	Sweep int64 `json:"sweep,omitempty"`
+	// Features are those of its terms.
+	Features []string `json:"features,omitempty"`
 }
 
 // Key is the same for kinds that are the same.
@@ -26,6 +28,8 @@ func (k JobKind) Key() string {
 type Posting struct {
 	Serial Serial      `json:"serial"`
 	Offers []ReadyJobs `json:"offers"`
+	// Featured holds the kinds that have features, out of the first release's sight.
+	Featured []ReadyJobs `json:"featured,omitempty"`
 }
 
 // A Serial numbers an owner's postings. A posting and the answer to a bid may
@@ -69,7 +73,10 @@ type Award struct {
 	Job         int64          `json:"job"`
 	Command     Command        `json:"command"`
 	Environment JobEnvironment `json:"setting"`
-	Tail        bool           `json:"tail"`
+	// Terms come from ForGuest. The first release sends none.
+	Terms Terms `json:"terms,omitzero"`
+	// Tail is set if the owner wants the end of the log with the result.
+	Tail bool `json:"tail"`
 	// Left is the jobs of its kind that could start after it.
 	Left []FleetTime `json:"left"`
 	// Serial is the latest posting's.

@@ -86,11 +86,3 @@ type DrainRequest struct {
 	// CPUJobs also holds the jobs that need no GPU.
 	CPUJobs bool `json:"cpu_jobs,omitempty"`
 }
-
-// Features names the flags in use that the first release lacked.
-func (r *DrainRequest) Features() []string {
-	if r.CPUJobs {
-		return []string{"cpu-jobs"}
-	}
-	return nil
-}

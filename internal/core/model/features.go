@@ -1,0 +1,47 @@
+package model
+
+import "slices"
+
+// A feature is a flag that the first release lacked. A watcher that does not know it
+// would do half of what was asked, so it is never given a request or a job that uses it.
+type feature struct {
+	flag string
+	used func(*Terms) bool
+}
+
+// jobFeatures has an entry for each such field of Terms or of its Need.
+var jobFeatures = []feature{}
+
+// Features names those that the terms use.
+func (t *Terms) Features() (flags []string) {
+	for _, f := range jobFeatures {
+		if f.used(t) {
+			flags = append(flags, f.flag)
+		}
+	}
+	return flags
+}
+
+// Features names those that the request uses.
+func (r *AcquireRequest) Features() []string { return (&Terms{Need: r.Need}).Features() }
+
+// Features names those that the request uses.
+func (r *DrainRequest) Features() []string {
+	if r.CPUJobs {
+		return []string{"cpu-jobs"}
+	}
+	return nil
+}
+
+// JobFeatures names all that this release can run a job with.
+func JobFeatures() (flags []string) {
+	for _, f := range jobFeatures {
+		flags = append(flags, f.flag)
+	}
+	return flags
+}
+
+// Lacking returns the features of a kind of job that are not among those known.
+func (k JobKind) Lacking(known []string) []string {
+	return slices.DeleteFunc(slices.Clone(k.Features), func(flag string) bool { return slices.Contains(known, flag) })
+}
