@@ -135,3 +135,11 @@ func TestDmon(t *testing.T) {
 		}
 	}
 }
+
+func TestAFirstRowThatBeginsWithAWordIsNotItsOwnHeader(t *testing.T) {
+	const log = "Sat Mar 14 13:00:00 UTC 2026, 50 %, 900 MiB\nSat Mar 14 13:01:00 UTC 2026, 50 %, 900 MiB\n"
+	expect(t, read(t, Options{Columns: []string{"timestamp", "utilization.gpu", "memory.used"}}, log), twice("0:50/900/?"))
+	if got := read(t, Options{}, log); !strings.Contains(got, "line 1: 3 columns and no header") {
+		t.Error(got)
+	}
+}

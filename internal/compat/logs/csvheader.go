@@ -10,14 +10,14 @@ import (
 // findCSV looks for a usable header or, given Options.Columns, for a row.
 func findCSV(f *file, head []line) (match, error) {
 	var problem error
+	var above []byte
 	for i, l := range head {
 		c, start := &csvReader{file: f}, i
 		var err error
 		if header, separator := parseHeader(l.text); header != nil && header.usable() {
 			c.layout, c.separator, c.header = header, separator, l.text
 		} else if separator := rowSeparator(l.text); separator != 0 {
-			err = c.startAtRow(head[max(i-1, 0)].text, l.text, separator)
-			if c.header != nil {
+			if err = c.startAtRow(above, l.text, separator); c.header != nil {
 				start--
 			}
 		} else if err = missingTimes(header, l.text); i+1 < len(head) && rowSeparator(head[i+1].text) != 0 {
@@ -29,6 +29,7 @@ func findCSV(f *file, head []line) (match, error) {
 		if err != nil && problem == nil {
 			problem = fmt.Errorf("line %d: %w", head[start].number, err)
 		}
+		above = l.text
 	}
 	return match{}, problem
 }
