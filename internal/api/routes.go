@@ -38,6 +38,8 @@ var (
 	Renew   = Route[model.LeaseRequest, []sampler.Lease]{"renew", Local}
 	Leases  = Route[None, []sampler.Lease]{"leases", Local}
 
+	Bookings = Route[None, []model.BookingView]{"bookings", FleetWide}
+
 	WhyRule     = Route[string, rules.Explanation]{"why-rule", Local}
 	AddAlert    = Route[model.AlertRequest, model.Alert]{"add-alert", Local}
 	Alerts      = Route[None, []model.Alert]{"alerts", Local}

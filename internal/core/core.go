@@ -21,6 +21,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/config"
 	"github.com/gpuwatch/gpuwatch/internal/core/actions"
+	"github.com/gpuwatch/gpuwatch/internal/core/bookings"
 	"github.com/gpuwatch/gpuwatch/internal/core/devices"
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
 	"github.com/gpuwatch/gpuwatch/internal/core/jobs"
@@ -57,6 +58,7 @@ type State struct {
 
 	jobs     *jobs.Book
 	leases   *leases.Table
+	bookings *bookings.Calendar
 	line     *waiting.Line
 	sampling *devices.Sampling
 	cards    *devices.Cards
@@ -103,7 +105,7 @@ func New(now time.Time, setup Setup, stored effect.Stored) (*State, error) {
 		setup: setup, self: &setup.Self, cfg: cfg, out: out, lastRead: config.State{Read: now},
 		line: waiting.New(out), sampling: devices.NewSampling(out, cfg), guards: newGuards(setup.Guards),
 	}
-	var errs [7]error
+	var errs [8]error
 	s.counters, errs[0] = countersTable.Get(stored, effect.Only)
 	s.sender, errs[1] = messages.Load(out, cfg, stored)
 	s.leases, errs[2] = leases.Load(out, stored, cfg.Queue.Grace)
@@ -111,6 +113,7 @@ func New(now time.Time, setup Setup, stored effect.Stored) (*State, error) {
 	s.jobs, errs[4] = jobs.Load(out, s.sender, stored, s.leasesByJob())
 	s.rules, errs[5] = actions.Load(out, s.sender, cfg, setup.DryRun, stored)
 	errs[6] = s.loadFleet(stored)
+	s.bookings, errs[7] = bookings.Load(out, stored)
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}

@@ -45,6 +45,8 @@ func (w *Watcher) handleRoutes() {
 	api.Renew.Handle(s, w.renew)
 	api.Leases.Handle(s, w.leases)
 
+	api.Bookings.Handle(s, w.bookings)
+
 	api.WhyRule.Handle(s, w.whyRule)
 	api.AddAlert.Handle(s, w.addAlert)
 	api.Alerts.Handle(s, w.alerts)
