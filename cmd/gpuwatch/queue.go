@@ -1,7 +1,9 @@
 package main
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,10 +20,11 @@ func newQueueCommand(*app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "queue",
 		Short:   "List jobs, and why each one waits",
-		Example: "  gpuwatch queue\n  gpuwatch queue --all --expand\n  gpuwatch queue --fleet --json",
+		Example: "  gpuwatch queue\n  gpuwatch queue --mine --state failed --expand\n  gpuwatch queue --fleet --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			r.Sweeps, o.Now = !asJSON && !o.Expand, time.Now()
+			r.All = r.All || slices.ContainsFunc(r.States, model.State.Ended)
 			defer warnOfProblems(cmd)
 			jobs, err := listJobs(cmd, r, o.Fleet)
 			switch {
@@ -29,6 +32,9 @@ func newQueueCommand(*app) *cobra.Command {
 				return err
 			case asJSON:
 				return printJSON(cmd, jobs)
+			case len(jobs) == 0 && len(r.Features()) > 0:
+				note(cmd, "no job matches")
+				return nil
 			case len(jobs) == 0 && r.All:
 				note(cmd, "there is no job")
 				return nil
@@ -40,10 +46,31 @@ func newQueueCommand(*app) *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVarP(&r.All, "all", "a", false, "also list jobs that have ended")
+	cmd.Flags().Var((*textFlag)(&r.User), "user", "only the jobs of the user with this `NAME`")
+	cmd.Flags().BoolVar(&r.Mine, "mine", false, "only your own jobs")
+	cmd.Flags().Var((*statesFlag)(&r.States), "state", "only the jobs in these states, such as running or failed")
+	exclusiveFlags(cmd, "user", "mine")
 	cmd.Flags().BoolVar(&o.Expand, "expand", false, "give each job of a sweep its own row")
 	cmd.Flags().BoolVar(&o.Fleet, "fleet", false, "list those of every host of the fleet")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
+}
+
+// A statesFlag takes the states of jobs: failed,lost.
+type statesFlag []model.State
+
+func (*statesFlag) Type() string   { return "S,S…" }
+func (*statesFlag) String() string { return "" }
+
+func (f *statesFlag) Set(s string) error {
+	for word := range strings.SplitSeq(s, ",") {
+		state := model.State(strings.ToLower(strings.TrimSpace(word)))
+		if !slices.Contains(model.States(), state) {
+			return fmt.Errorf("%q is no state; the states are %s", word, strings.Join(model.Convert[string](model.States()), ", "))
+		}
+		*f = append(*f, state)
+	}
+	return nil
 }
 
 func listJobs(cmd *cobra.Command, r model.QueueRequest, fleet bool) ([]model.JobView, error) {

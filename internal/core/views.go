@@ -54,7 +54,7 @@ func (s *State) Queue(c model.Caller, r model.QueueRequest) []model.JobView {
 	room := r.Most - s.jobs.Counts()[model.Running] // for those that do not run
 	views, x := []model.JobView{}, s.explainer()
 	for j := range s.jobs.All() {
-		if j.Over && !r.All && (!r.Sweeps || j.Open == 0) {
+		if j.Over && !r.All && (!r.Sweeps || j.Open == 0) || !r.Matches(c, j.Of.User, j.State) {
 			continue
 		}
 		if j.State != model.Running {
@@ -64,10 +64,12 @@ func (s *State) Queue(c model.Caller, r model.QueueRequest) []model.JobView {
 			views = append(views, x.jobView(c, &j))
 		}
 	}
-	for _, r := range s.line.Commands() {
-		views = append(views, x.commandView(r))
+	for _, command := range s.line.Commands() {
+		if r.Matches(c, command.Owner, model.Queued) {
+			views = append(views, x.commandView(command))
+		}
 	}
-	for _, l := range s.leases.Where(func(l *leases.Lease) bool { return l.Run != 0 }) {
+	for _, l := range s.leases.Where(func(l *leases.Lease) bool { return l.Run != 0 && r.Matches(c, l.User, model.Running) }) {
 		views = append(views, s.runView(l))
 	}
 	slices.SortFunc(views, func(a, b model.JobView) int { return cmp.Compare(a.ID, b.ID) })

@@ -3,6 +3,7 @@ package jobs
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,6 +21,8 @@ const (
 	maxQuickFailures = 3
 	// The pause before a retry doubles with each quick failure of the job.
 	firstRetryPause, maxRetryPause = time.Second, 5 * time.Minute
+	// maxEarlier is how many of a job's earlier attempts are kept.
+	maxEarlier = 20
 )
 
 // Start moves a job into its next attempt, under a lease of this host.
@@ -126,7 +129,7 @@ func (k *Book) conclude(j *entry, state model.State, reason string) {
 	if len(j.GPUs) > 0 && j.Away == nil && j.completesRun(&k.quickFailures, state) {
 		k.driverSuspect = true
 	}
-	if (state == model.Failed || state == model.Lost) && j.Retried < j.batch.Retries {
+	if (state == model.Failed || state == model.Lost) && j.Retried < j.terms().Retries {
 		k.retryByItself(j, state, reason)
 		return
 	}
@@ -143,8 +146,9 @@ func (k *Book) conclude(j *entry, state model.State, reason string) {
 }
 
 func (k *Book) retryByItself(j *entry, state model.State, reason string) {
+	k.move(j, state, reason) // for the list of its attempts
 	j.Retried++
-	what := fmt.Sprintf("is queued for retry %d of %d", j.Retried, j.batch.Retries)
+	what := fmt.Sprintf("is queued for retry %d of %d", j.Retried, j.terms().Retries)
 	if j.failedQuickly(state) {
 		pause := min(firstRetryPause<<min(j.quickFailures, 16), maxRetryPause)
 		j.quickFailures++
@@ -154,6 +158,14 @@ func (k *Book) retryByItself(j *entry, state model.State, reason string) {
 	}
 	k.move(j, model.Queued, "")
 	k.raise(j, what+": "+reason)
+}
+
+// keepAttempt adds the attempt that has ended, if there is one, to the earlier ones.
+func (j *entry) keepAttempt() {
+	if !j.Started.IsZero() {
+		kept := j.Earlier[max(0, len(j.Earlier)+1-maxEarlier):]
+		j.Earlier = append(slices.Clip(kept), model.Attempt{Progress: j.Progress, Away: j.Away})
+	}
 }
 
 func (j *entry) failedQuickly(state model.State) bool {

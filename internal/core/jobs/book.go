@@ -76,7 +76,8 @@ type batch struct {
 // A Job is a copy of what the Book knows of one.
 type Job struct {
 	model.Job
-	// Of is its submission, which has Size jobs, of which Open have not ended.
+	// Of is its submission, with the terms that apply to this job. It has Size jobs,
+	// of which Open have not ended.
 	Of         model.Submission
 	Size, Open int
 	// Lease is the id of the one that it has on this host, if any.
@@ -161,6 +162,7 @@ func (k *Book) count(j *entry, by int) {
 func (k *Book) move(j *entry, state model.State, reason string) {
 	k.unindex(j)
 	if state.Waiting() {
+		j.keepAttempt()
 		j.Progress = model.Progress{Attempt: j.Attempt}
 	} else {
 		j.NotBefore = time.Time{}
@@ -194,10 +196,22 @@ func (j *entry) event(what string) event.Event {
 
 func (j *entry) over() bool { return j.State.Ended() && j.lease == "" }
 
+// terms returns those that apply to the job. Its batch's do not, once it has been edited.
+func (j *entry) terms() *model.Terms {
+	if j.Own != nil {
+		return &j.Own.Terms
+	}
+	return &j.batch.Terms
+}
+
 func (j *entry) copy() Job {
 	b := j.batch
+	of := b.Submission
+	if j.Own != nil {
+		of.Terms, of.Offer = j.Own.Terms, j.Own.Offer
+	}
 	return Job{
-		Job: j.Job, Of: b.Submission, Size: len(b.jobs), Open: b.open, Lease: j.lease, Tail: j.tail,
+		Job: j.Job, Of: of, Size: len(b.jobs), Open: b.open, Lease: j.lease, Tail: j.tail,
 		Ready: j.State == model.Queued && b.unmet == 0 && j.NotBefore.IsZero(), Over: j.over(),
 	}
 }

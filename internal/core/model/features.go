@@ -33,6 +33,18 @@ func (r *DrainRequest) Features() []string {
 	return nil
 }
 
+// Features names those that the request uses.
+func (r *QueueRequest) Features() []string {
+	return slices.Concat(flagIf(r.User != "", "user"), flagIf(r.Mine, "mine"), flagIf(len(r.States) > 0, "state"))
+}
+
+func flagIf(used bool, flag string) []string {
+	if used {
+		return []string{flag}
+	}
+	return nil
+}
+
 // JobFeatures names all that this release can run a job with.
 func JobFeatures() (flags []string) {
 	for _, f := range jobFeatures {

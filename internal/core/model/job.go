@@ -78,6 +78,23 @@ type Job struct {
 	Orphaned bool `json:"orphaned,omitempty"`
 	// Away is set if the latest attempt was assigned to another watcher.
 	Away *Assignment `json:"away,omitempty"`
+	// Own takes the place of its submission's, once a job of a sweep has been edited.
+	Own *OwnTerms `json:"own,omitempty"`
+	// Earlier holds the last few attempts before the one in Progress.
+	Earlier []Attempt `json:"earlier,omitempty"`
+}
+
+// OwnTerms are those of one job.
+type OwnTerms struct {
+	Terms
+	Offer *Offer `json:"offer,omitempty"`
+}
+
+// An Attempt is one start of a job.
+type Attempt struct {
+	Progress
+	// Away is set if it was assigned to another watcher.
+	Away *Assignment `json:"away,omitempty"`
 }
 
 func (j *Job) String() string { return fmt.Sprintf("job %d (%s)", j.ID, j.Name) }

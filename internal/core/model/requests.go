@@ -1,6 +1,9 @@
 package model
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // A JobRange names the jobs From to To, both included. An empty Host is this host.
 type JobRange struct {
@@ -41,6 +44,15 @@ type QueueRequest struct {
 	Sweeps bool `json:"sweeps"`
 	// Most, unless zero, keeps the running jobs and then the oldest.
 	Most int `json:"most"`
+	// User, Mine and States each leave out the jobs that do not match, if they are set.
+	User   string  `json:"user,omitempty"`
+	Mine   bool    `json:"mine,omitempty"`
+	States []State `json:"states,omitempty"`
+}
+
+// Matches reports whether a job passes the filters of a caller's request.
+func (r *QueueRequest) Matches(c Caller, owner User, state State) bool {
+	return (r.User == "" || r.User == owner.Name) && (!r.Mine || c.UID == owner.UID) && (len(r.States) == 0 || slices.Contains(r.States, state))
 }
 
 // An AcquireRequest asks for a lease that a process or the clock holds.
