@@ -69,7 +69,7 @@ func (a *app) check(ctx context.Context, send string, stdout, stderr io.Writer) 
 	if err != nil {
 		return exitWith(exitUsage, err)
 	}
-	cards, noCards := a.cards(ctx) // no error of this command, since a config may be checked anywhere
+	cards, noCards := a.cards(ctx, cfg) // no error of this command, since a config may be checked anywhere
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -128,8 +128,9 @@ func compareWithWatcher(ctx context.Context, cfg *config.Config, stdout, stderr 
 func configName(path, builtIn string) string { return text.Line(cmp.Or(path, builtIn)) }
 
 // cards waits for the driver as long as status does.
-func (a *app) cards(ctx context.Context) (*sampler.Snapshot, error) {
+func (a *app) cards(ctx context.Context, cfg *config.Config) (*sampler.Snapshot, error) {
 	observer := a.observer()
+	observer.Config = func() *config.Config { return cfg }
 	defer observer.Driver.Close()
 	return observer.Snapshot(ctx)
 }

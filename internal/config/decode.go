@@ -99,17 +99,17 @@ func (d *decoder) fill(s section, out reflect.Value, otherKeys ...string) {
 	d.refuseUnknown(s, append(keysOf(fields), otherKeys...))
 	for _, f := range fields {
 		target := out.FieldByIndex(f.Index)
-		if typed := f.Tag.Get("default"); typed != "" {
-			mustParse(typed, target)
+		if f.byDefault != "" {
+			mustParse(f.byDefault, target)
 		}
-		e, given := s.get(f.key())
+		e, given := s.get(f.key)
 		switch {
-		case f.is("secret") && s.has(f.key()+fileSuffix):
+		case f.secret != "" && s.has(f.key+fileSuffix):
 			d.readSecret(s, target, f)
 		case given:
 			d.decode(e.value, target, f)
 		case target.Kind() == reflect.Struct: // for its defaults
-			d.fill(section{value: s.child(f.key(), s.node)}, target)
+			d.fill(section{value: s.child(f.key, s.node)}, target)
 		}
 	}
 	if c, ok := out.Addr().Interface().(checker); ok && !d.full() {
@@ -136,7 +136,7 @@ func (d *decoder) decodeList(v value, out reflect.Value, f field) {
 		return
 	}
 	items := v.items()
-	if limit, err := strconv.Atoi(f.Tag.Get("max")); err == nil && len(items) > limit {
+	if limit, err := strconv.Atoi(f.max); err == nil && len(items) > limit {
 		d.failf(items[limit].place(), "%d %s are over the limit of %d", len(items), v.name(), limit)
 		return
 	}

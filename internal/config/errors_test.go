@@ -236,6 +236,7 @@ func BenchmarkParse(b *testing.B) {
       - notify: {via: note, subject: "GPUs {{.GPUs}} are free", message: "{{.Text}}"}
 `),
 		"1 MiB of tests": fullFile("rules:\n", "- when: "+strings.Repeat("util<9 or ", 400)+"temp>@N\n"),
+		"1 MiB of names": fullFile("sampler:\n  ignore:\n", "  - p@N\n"),
 		"1 MiB of users": fullFile("users:\n", "  u@N: {email: u@N@example.org}\n"),
 	} {
 		b.Run(name, func(b *testing.B) {

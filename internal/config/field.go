@@ -19,17 +19,25 @@ const fileSuffix = "_file"
 //	max      the most items in a list
 //	path     a file's name, which starts at the config's folder or at ~
 //	secret   it has a _file form; "password" if only a URL's password is secret
-type field struct{ reflect.StructField }
+type field struct {
+	Type  reflect.Type
+	Index []int
 
-func (f field) key() string {
-	key, _, _ := strings.Cut(f.Tag.Get("yaml"), ",")
-	return key
+	key, doc, byDefault, min, max, secret string
+	path                                  bool
 }
 
-func (f field) is(tag string) bool { return f.Tag.Get(tag) != "" }
+func newField(sf reflect.StructField) field {
+	tag := sf.Tag.Get
+	key, _, _ := strings.Cut(tag("yaml"), ",")
+	return field{
+		Type: sf.Type, Index: sf.Index, key: key, doc: tag("doc"), byDefault: tag("default"),
+		min: tag("min"), max: tag("max"), secret: tag("secret"), path: tag("path") != "",
+	}
+}
 
 func (f field) isCommand() bool {
-	return f.key() == "command" && f.Type == reflect.TypeFor[[]string]()
+	return f.key == "command" && f.Type == reflect.TypeFor[[]string]()
 }
 
 // knownFields holds the result of fieldsOf by type.
@@ -43,7 +51,7 @@ func fieldsOf(t reflect.Type) []field {
 	}
 	var fields []field
 	for _, sf := range reflect.VisibleFields(t) {
-		if f := (field{sf}); f.key() != "" {
+		if f := newField(sf); f.key != "" {
 			fields = append(fields, f)
 		}
 	}
@@ -55,9 +63,9 @@ func fieldsOf(t reflect.Type) []field {
 func keysOf(fields []field) []string {
 	var keys []string
 	for _, f := range fields {
-		keys = append(keys, f.key())
-		if f.is("secret") {
-			keys = append(keys, f.key()+fileSuffix)
+		keys = append(keys, f.key)
+		if f.secret != "" {
+			keys = append(keys, f.key+fileSuffix)
 		}
 	}
 	return keys

@@ -80,23 +80,23 @@ func (w *firstWriter) notifier(n FirstNotifier) (*yaml.Node, error) {
 	settings := reflect.ValueOf(n.Settings).Elem()
 	for _, f := range fieldsOf(settings.Type()) {
 		switch value := settings.FieldByIndex(f.Index); {
-		case value.IsZero() && f.key() != n.Missing:
-		case f.is("secret"):
-			name, err := w.saveSecret(n.Name, f.key(), value.String())
+		case value.IsZero() && f.key != n.Missing:
+		case f.secret != "":
+			name, err := w.saveSecret(n.Name, f.key, value.String())
 			if err != nil {
 				return nil, err
 			}
-			add(f.key()+fileSuffix, literal(name))
+			add(f.key+fileSuffix, literal(name))
 		case value.Kind() == reflect.Slice:
 			list := &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
 			for _, item := range value.Seq2() {
 				list.Content = append(list.Content, literal(item.String()))
 			}
-			add(f.key(), list)
+			add(f.key, list)
 		case value.Kind() == reflect.String:
-			add(f.key(), literal(value.String()))
+			add(f.key, literal(value.String()))
 		default:
-			add(f.key(), &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(value)})
+			add(f.key, &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(value)})
 		}
 	}
 	return entry, nil

@@ -33,22 +33,24 @@ func (n *Notify) check(d *decoder, s section) {
 	if !s.has("via") || len(via.items()) == 0 {
 		d.failf(s.place(), "notify needs a notifier: `notify: NAME`, or via beside to, subject and message")
 	}
+	viaPlace := via.itemPlaces()
 	for _, name := range n.Via {
 		if _, ok := d.config.Notifiers[name]; !ok && !d.full() {
-			d.failf(via.placeOfItem(name), "%v", d.config.unknownNotifier(name))
+			d.failf(viaPlace(name), "%v", d.config.unknownNotifier(name))
 		}
 	}
 	n.Via = distinct(n.Via)
 	for _, name := range n.Via {
 		if len(n.To) == 0 && d.config.Reaches(name) != nil {
-			d.warnf(via.placeOfItem(name), "this message has no recipient; give to, here or in notifier %q", name)
+			d.warnf(viaPlace(name), "this message has no recipient; give to, here or in notifier %q", name)
 		}
 	}
 	byMail := slices.ContainsFunc(n.Via, func(name string) bool { return d.config.Notifiers[name].Type == "email" })
+	recipients, _ := s.get("to")
+	toPlace := recipients.itemPlaces()
 	for _, to := range n.To {
 		if byMail && to != Owner && !isAddress(to) {
-			e, _ := s.get("to")
-			d.failf(e.placeOfItem(to), "%q is not a mail address; write one such as alice@example.org, or owner", to)
+			d.failf(toPlace(to), "%q is not a mail address; write one such as alice@example.org, or owner", to)
 		}
 	}
 	n.subject = d.template(s, "subject", n.Subject)

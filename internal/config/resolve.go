@@ -53,7 +53,7 @@ func (d *decoder) expand(v value, f field) (expanded string, ok bool) {
 		case !set:
 			d.leaveVariable(v, here(), name, "is not set; export it, or write the value here")
 			return "", false
-		case f.is("secret") && strings.TrimSpace(setting) == "":
+		case f.secret != "" && strings.TrimSpace(setting) == "":
 			d.leaveVariable(v, here(), name, "is empty, which for a secret means that it is not set; give it a value, or write ${"+name+":-} if it may be empty")
 			return "", false
 		default:
@@ -101,14 +101,14 @@ func (d *decoder) path(v value, name string) (string, bool) {
 // readSecret sets a secret from the file that its _file key names.
 func (d *decoder) readSecret(s section, out reflect.Value, f field) {
 	const maxSecretSize = 64 << 10
-	e, _ := s.get(f.key() + fileSuffix)
-	if s.has(f.key()) {
-		d.failf(e.keyPlace, "%s and %s are both set; keep one", f.key(), e.name())
+	e, _ := s.get(f.key + fileSuffix)
+	if s.has(f.key) {
+		d.failf(e.keyPlace, "%s and %s are both set; keep one", f.key, e.name())
 		return
 	}
 	var path string
 	before := d.problems()
-	if d.decode(e.value, reflect.ValueOf(&path).Elem(), field{reflect.StructField{Tag: `path:"true"`}}); d.problems() > before {
+	if d.decode(e.value, reflect.ValueOf(&path).Elem(), field{path: true}); d.problems() > before {
 		return
 	}
 	d.config.secretFiles = append(d.config.secretFiles, path)
@@ -147,8 +147,8 @@ func withoutPath(err error) error {
 // noteSecret remembers where a secret is written out in the file.
 func (d *decoder) noteSecret(v value, f field) {
 	typed := v.node.Value
-	holdsSecret := f.is("secret") && typed != ""
-	if f.Tag.Get("secret") == "password" {
+	holdsSecret := f.secret != "" && typed != ""
+	if f.secret == "password" {
 		holdsSecret = strings.Contains(typed, "@") || strings.Contains(typed, "password=")
 	}
 	if holdsSecret && !strings.Contains(typed, "${") {

@@ -10,8 +10,9 @@ import (
 
 func (c *Sampler) check(d *decoder, s section) {
 	list, _ := s.get("ignore") // it is there if c.Ignore has names
+	namePlace := list.itemPlaces()
 	for _, name := range c.Ignore {
-		switch at := list.placeOfItem(name); {
+		switch at := namePlace(name); {
 		case strings.Contains(name, ","):
 			d.failf(at, "a list needs brackets: [%s]", name)
 		case name == "" || strings.ContainsAny(name, "*?"):

@@ -23,7 +23,7 @@ func (d *decoder) decodeScalar(v value, out reflect.Value, f field) {
 	if !ok {
 		return
 	}
-	if f.is("path") && typed != "" {
+	if f.path && typed != "" {
 		if typed, ok = d.path(v, typed); !ok {
 			return
 		}
@@ -35,7 +35,7 @@ func (d *decoder) decodeScalar(v value, out reflect.Value, f field) {
 	case err != nil:
 		d.failf(v.place(), "%v", err)
 	case belowMinimum(parsed, f):
-		d.failf(v.place(), "%s must be at least %s", v.name(), f.Tag.Get("min"))
+		d.failf(v.place(), "%s must be at least %s", v.name(), f.min)
 	default:
 		out.Set(parsed)
 	}
@@ -140,11 +140,11 @@ func choices(t reflect.Type) (noun string, words []string) {
 }
 
 func belowMinimum(v reflect.Value, f field) bool {
-	if !f.is("min") {
+	if f.min == "" {
 		return false
 	}
 	least := reflect.New(v.Type()).Elem()
-	mustParse(f.Tag.Get("min"), least)
+	mustParse(f.min, least)
 	if v.CanFloat() {
 		return v.Float() < least.Float()
 	}

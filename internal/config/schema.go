@@ -82,7 +82,7 @@ func (defs definitions) of(t reflect.Type, f field) *schema {
 		return &schema{Type: orNull("object"), Others: &others{defs.of(t.Elem(), f)}}
 	case reflect.Slice:
 		item := defs.of(t.Elem(), f)
-		limit, _ := strconv.Atoi(f.Tag.Get("max"))
+		limit, _ := strconv.Atoi(f.max)
 		return &schema{AnyOf: []*schema{{Type: orNull("array"), Items: item, MaxItems: limit}, item}}
 	}
 	return defs.refer(scalarSchema(t))
@@ -92,12 +92,12 @@ func (defs definitions) object(t reflect.Type) *schema {
 	object := &schema{Type: orNull("object"), Properties: map[string]*schema{}, Others: &others{}}
 	for _, f := range fieldsOf(t) {
 		property := defs.of(f.Type, f)
-		property.Description, property.Default = f.Tag.Get("doc"), f.Tag.Get("default")
-		object.Properties[f.key()] = property
-		if f.is("secret") {
+		property.Description, property.Default = f.doc, f.byDefault
+		object.Properties[f.key] = property
+		if f.secret != "" {
 			file := defs.of(reflect.TypeFor[string](), f)
-			file.Description = "A file that holds the value of " + f.key() + "."
-			object.Properties[f.key()+fileSuffix] = file
+			file.Description = "A file that holds the value of " + f.key + "."
+			object.Properties[f.key+fileSuffix] = file
 		}
 	}
 	return object

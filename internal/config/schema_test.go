@@ -68,7 +68,7 @@ func TestManualNamesEveryKeyAndField(t *testing.T) {
 	var names []string
 	for _, v := range []any{Config{}, Sampler{}, Store{}, History{}, Web{}, Queue{}, Compat{}, Pool{}, User{}, ruleKeys{}, Action{}, Notify{}, Allocate{}, Reap{}, Exec{}} {
 		for _, f := range fieldsOf(reflect.TypeOf(v)) {
-			names = append(names, f.key())
+			names = append(names, f.key)
 		}
 	}
 	for _, v := range []any{view{}, gpuView{}, processView{}} {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"unicode"
@@ -138,14 +139,15 @@ func (v value) items() []value {
 	return items
 }
 
-// placeOfItem finds the item that reads so, or else the list.
-func (v value) placeOfItem(typed string) place {
-	for _, item := range v.items() {
-		if item.node.Value == typed {
-			return item.place()
+// itemPlaces returns a function that finds the first item that reads so, or else the list.
+func (v value) itemPlaces() func(typed string) place {
+	places := map[string]place{}
+	if v.node != nil { // else its key is absent
+		for _, item := range slices.Backward(v.items()) {
+			places[item.node.Value] = item.place()
 		}
 	}
-	return v.place()
+	return func(typed string) place { return cmp.Or(places[typed], v.place()) }
 }
 
 func describe(n *yaml.Node) string {
