@@ -18,6 +18,7 @@ const (
 	JobCancelled Type = "job.cancelled"
 	JobTimedOut  Type = "job.timed_out"
 	JobLost      Type = "job.lost"
+	JobPreempted Type = "job.preempted"
 	JobStrayed   Type = "job.strayed"
 
 	LeaseAcquired Type = "lease.acquired"
@@ -53,7 +54,7 @@ const (
 func Types() []Type {
 	return []Type{
 		RuleFired, RuleRepeated, RuleResolved, RuleGaveUp,
-		JobQueued, JobPaused, JobRunning, JobSucceeded, JobFailed, JobCancelled, JobTimedOut, JobLost, JobStrayed,
+		JobQueued, JobPaused, JobRunning, JobSucceeded, JobFailed, JobCancelled, JobTimedOut, JobLost, JobStrayed, JobPreempted,
 		LeaseAcquired, LeaseReleased, LeaseExpiring, LeaseReaped, LeaseIntruded, ProcessReaped,
 		GPULost, GPUXid, GPUFaulty, GPURecovered, GPUDrained, GPUUndrained, SamplerFailed, SamplerRecovered,
 		NotifyFailed, NotifyTest, ExecFailed, AllocateFailed, ConfigReloaded, ConfigRejected,

@@ -78,6 +78,8 @@ type Lease struct {
 	Shared bool `json:"shared,omitempty"`
 	// Memory is what a shared lease declared that it needs on each GPU.
 	Memory float64 `json:"memory,omitempty"`
+	// Preemptible marks a job that gives way to its watcher's other requests.
+	Preemptible bool `json:"preemptible,omitempty"`
 	// Foreign marks the lease of another watcher or another program.
 	Foreign bool `json:"foreign,omitempty"`
 }

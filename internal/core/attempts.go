@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
@@ -28,9 +29,13 @@ func (s *State) startAttempts() {
 			continue
 		}
 		start := effect.StartJob{
-			Lease: l, Job: j.Job, Grant: s.grantOf(&l, j.ID), Limit: j.Of.Need.Time, Grace: s.cfg.Queue.Grace, Tail: len(j.Of.Notify) > 0,
+			Lease: l, Job: j.Job, Grant: s.grantOf(&l, j.ID), Limit: j.Of.Need.Time, Grace: s.graceOf(&j), Tail: len(j.Of.Notify) > 0,
 		}
 		start.Grant.Index = j.Index
+		if l.Borrowed && !l.Preemptible { // the request that it is held for has not agreed to wait longer
+			start.Grace = min(start.Grace, s.cfg.Queue.Grace)
+		}
+		start.Warning = model.Warning{Signal: j.Of.Warning.Signal, Before: cmp.Or(j.Of.Warning.Before, s.graceOf(&j))}
 		if origin := j.Of.Origin; origin != nil {
 			start.Grant.Job, start.Tail = origin.Job, origin.Tail
 		}

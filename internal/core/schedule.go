@@ -80,7 +80,7 @@ func (s *State) grantAll(grants []placement.Grant) {
 // grant drafts a lease for a request in line.
 func (s *State) grant(g placement.Grant) {
 	r, _ := s.line.Get(g.ID)
-	terms, claim := model.Lease{User: r.Owner, Shared: r.Need.Share, Memory: r.Need.Memory}, effect.Claim{}
+	terms, claim := model.Lease{User: r.Owner, Shared: r.Need.Share, Memory: r.Need.Memory, Preemptible: r.Need.Preemptible}, effect.Claim{}
 	switch c := r.Command; {
 	case c != nil:
 		terms.ID, terms.Holder, terms.Note, terms.StopsHolder = c.Lease, c.Holder, c.Note, c.Holder.PID != 0 && c.Need.Time > 0

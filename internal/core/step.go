@@ -113,6 +113,7 @@ func (s *State) chores() {
 	s.out.Commit() // of lazy writes, or again after a failure
 	s.rules.EndCooldowns()
 	s.leases.ChargeUsage()
+	s.pressPreempted()
 	for l := range s.leases.All() {
 		if j, _ := s.jobs.Get(l.Job); j.State == model.Lost && s.out.Due(l.Expires) {
 			s.leases.EndStrays(l.ID)

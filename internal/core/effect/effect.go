@@ -85,6 +85,8 @@ type StartJob struct {
 	Grant model.Grant
 	// Limit is the longest that it may run, and Grace the time from TERM to KILL.
 	Limit, Grace time.Duration
+	// Warning has its Before filled in.
+	Warning model.Warning
 	// Tail asks for the end of its log in the result.
 	Tail bool
 }
@@ -97,6 +99,12 @@ type StopJob struct {
 	// Unsaved is set if the cancel could not be committed. It must then leave no
 	// marker, which the next watcher would take for a start.
 	Unsaved bool
+}
+
+// GiveWay has a supervisor warn its job, and end it after its grace. It may be repeated.
+type GiveWay struct {
+	effect
+	Lease model.Lease
 }
 
 // EndStrays ends the processes of a job whose supervisor has died.

@@ -79,6 +79,9 @@ func (k *Book) Finish(id int64, r model.Result) {
 		j.Ended = now.Add(r.Ended.Sub(now)) // in our zone, for not every zone can be stored
 	}
 	j.ExitCode, j.tail = new(r.ExitCode), cleanTail(r.Tail)
+	if j.Warned = r.Warned; !r.Preempted && r.ExitCode == 0 { // it was done before it heard
+		j.GivesWayTo = ""
+	}
 	switch {
 	case r.TimedOut:
 		k.conclude(j, model.TimedOut, r.Reason)
@@ -97,6 +100,7 @@ func (k *Book) FinishAway(id int64, p model.Progress, tail string) {
 		j.Ended, j.GPUs = effect.Earliest(j.Started.Add(max(0, p.Ended.Sub(p.Started))), k.out.Now()), p.GPUs
 	}
 	j.ExitCode, j.PeakMemory, j.tail = p.ExitCode, p.PeakMemory, tail
+	j.Warned, j.GivesWayTo = p.Warned, p.GivesWayTo
 	k.conclude(j, p.State, p.Reason)
 }
 
@@ -128,6 +132,12 @@ func (k *Book) conclude(j *entry, state model.State, reason string) {
 	}
 	if len(j.GPUs) > 0 && j.Away == nil && j.completesRun(&k.quickFailures, state) {
 		k.driverSuspect = true
+	}
+	if state != model.Cancelled {
+		var queued bool
+		if state, reason, queued = k.goOn(j, state, reason); queued {
+			return
+		}
 	}
 	if (state == model.Failed || state == model.Lost) && j.Retried < j.terms().Retries {
 		k.retryByItself(j, state, reason)
@@ -169,7 +179,7 @@ func (j *entry) keepAttempt() {
 }
 
 func (j *entry) failedQuickly(state model.State) bool {
-	return state == model.Failed && j.Ended.Sub(j.Started) < quick
+	return state == model.Failed && !j.cutShort(state) && j.Ended.Sub(j.Started) < quick
 }
 
 // completesRun updates a count of quick failures in a row, and reports a full run.

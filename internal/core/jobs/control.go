@@ -67,7 +67,7 @@ func (k *Book) requeue(j *entry) {
 		b.FailureSent = false
 		k.saveBatch(b)
 	}
-	j.Retried, j.quickFailures, j.Orphaned = 0, 0, false
+	j.Retried, j.Requeued, j.quickFailures, j.Orphaned = 0, 0, 0, false
 	k.move(j, model.Queued, "")
 	k.raise(j, "is queued again")
 	k.passOn(j)

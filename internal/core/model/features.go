@@ -10,7 +10,12 @@ type feature struct {
 }
 
 // jobFeatures has an entry for each such field of Terms or of its Need.
-var jobFeatures = []feature{}
+var jobFeatures = []feature{
+	{"signal", func(t *Terms) bool { return t.Warning != Warning{} }},
+	{"grace", func(t *Terms) bool { return t.Grace != 0 }},
+	{"requeue", func(t *Terms) bool { return t.Requeue }},
+	{"preemptible", func(t *Terms) bool { return t.Need.Preemptible }},
+}
 
 // Features names those that the terms use.
 func (t *Terms) Features() (flags []string) {

@@ -30,6 +30,12 @@ type Terms struct {
 	Retries    int      `json:"retries,omitempty"`
 	MaxRunning int      `json:"max_running,omitempty"`
 	Notify     []string `json:"notify,omitempty"`
+
+	Warning Warning `json:"warning,omitzero"`
+	// Grace is its time to save its work when it must stop. Zero is the host's queue.grace.
+	Grace time.Duration `json:"grace_ns,omitempty"`
+	// Requeue queues an attempt again that was warned, or reached its time limit.
+	Requeue bool `json:"requeue,omitempty"`
 }
 
 // ForGuest leaves out what a job's owner sees to, and not the host that runs it.
@@ -70,6 +76,8 @@ type Job struct {
 	// Retried counts the automatic retries since the job was submitted, or
 	// last retried by hand.
 	Retried int `json:"retried,omitempty"`
+	// Requeued counts, since then, the attempts that were cut short and followed by another.
+	Requeued int `json:"requeued,omitempty"`
 	// NotBefore keeps a queued job from starting until then.
 	NotBefore time.Time `json:"not_before,omitzero"`
 	// Cancelling is set from a cancel until the last process has gone.
@@ -105,7 +113,9 @@ type Result struct {
 	// Reason is empty for a success that needs no comment.
 	Reason   string
 	TimedOut bool
-	Ended    time.Time
+	// Warned is set if it was sent its warning, and Preempted if that was to give way.
+	Warned, Preempted bool
+	Ended             time.Time
 	// Tail is the end of the log, if that was asked for.
 	Tail string
 }
@@ -123,6 +133,9 @@ type Progress struct {
 	ExitCode *int      `json:"exit_code,omitempty"`
 	// PeakMemory is the most MiB that it was seen to hold on all its GPUs.
 	PeakMemory float64 `json:"peak_memory,omitempty"`
+	// Warned is set if it ended after a warning. GivesWayTo names what it must make room for, or did.
+	Warned     bool   `json:"warned,omitempty"`
+	GivesWayTo string `json:"gives_way_to,omitempty"`
 }
 
 // A State is a stage in a job's life.

@@ -38,6 +38,10 @@ type Lease struct {
 	// Borrowed marks GPUs that were held for a waiting request, and were given out
 	// only because this lease would end in time.
 	Borrowed bool `json:"borrowed,omitempty"`
+	// Preemptible marks the lease of a job that gives way to any other request.
+	// GivesWayBy is when it must have done so, once it has been asked to.
+	Preemptible bool      `json:"preemptible,omitempty"`
+	GivesWayBy  time.Time `json:"gives_way_by,omitzero"`
 	// Warned is set once lease.expiring has been raised.
 	Warned bool `json:"warned,omitempty"`
 	// Beside lists the PIDs on its GPUs that are known not to be its own: those
@@ -70,6 +74,7 @@ func (l *Lease) Public(host string) sampler.Lease {
 		ID: l.ID, User: sampler.Text(l.User.Name), Host: host, GPUs: l.GPUs, Since: l.Since, Note: l.Note,
 		PID: UnlessZero(l.Holder.PID), Job: UnlessZero(l.Job), Expires: UnlessZero(l.Expires), Shared: l.Shared,
 	}
+	s.Preemptible = l.Preemptible
 	if l.Shared {
 		s.Memory = l.Memory
 	}

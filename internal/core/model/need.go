@@ -17,6 +17,8 @@ type Need struct {
 	Share           bool    `json:"share,omitempty"`
 	BesideOutsiders bool    `json:"beside_outsiders,omitempty"`
 	Priority        int     `json:"priority,omitempty"`
+	// Preemptible takes only GPUs that nobody else wants, and gives them up when somebody does.
+	Preemptible bool `json:"preemptible,omitempty"`
 	// Time is the longest that the GPUs will be held; zero for no limit.
 	Time time.Duration `json:"time_ns,omitempty"`
 }

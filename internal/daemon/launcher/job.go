@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/gpuwatch/gpuwatch/internal/core"
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
@@ -41,7 +43,7 @@ func (k *Launcher) startJob(e effect.StartJob) {
 		result, err := supervisor.Run(runner.Job{
 			Attempt: j.Attempt, Token: e.Lease.ID, Args: model.Convert[string](j.Args), Output: string(j.Output),
 			Env: jobenv.Apply(e.Grant, model.Convert[string](env.Env)), Dir: string(env.Dir), Umask: env.Umask, OpenFiles: env.OpenFiles,
-			Limit: e.Limit, Grace: e.Grace, Tail: e.Tail,
+			Limit: e.Limit, Grace: e.Grace, Tail: e.Tail, Warning: unix.SignalNum("SIG" + e.Warning.Signal), WarnBefore: e.Warning.Before,
 		}, k.Folder(j.ID), locks)
 		if err != nil {
 			supervisor.Dismiss()
@@ -60,6 +62,14 @@ func (k *Launcher) stopJob(e effect.StopJob) {
 		_ = runner.Interrupt(supervisor)
 	} else {
 		_ = runner.Stop(supervisor, k.Folder(e.Lease.Job), e.Attempt)
+	}
+}
+
+// giveWay ignores errors as stopJob does. The lease may have ended during the commit.
+func (k *Launcher) giveWay(e effect.GiveWay) {
+	if l := k.leases[e.Lease.ID]; l != nil {
+		l.stopped = true
+		_ = runner.GiveWay(proc.ID(e.Lease.Supervisor))
 	}
 }
 
@@ -87,5 +97,5 @@ func (k *Launcher) awaitOutcome(ctx context.Context, l model.Lease, attempt int,
 func strays(l *model.Lease) []proc.ID { return runner.Strays(proc.ID(l.Supervisor), l.ID, l.User.UID) }
 
 func resultOf(r *runner.Result) *model.Result {
-	return &model.Result{ExitCode: r.ExitCode, Reason: r.Reason(), TimedOut: r.TimedOut, Ended: r.Ended, Tail: r.Tail}
+	return &model.Result{ExitCode: r.ExitCode, Reason: r.Reason(), TimedOut: r.TimedOut, Warned: r.Warned, Preempted: r.Preempted, Ended: r.Ended, Tail: r.Tail}
 }

@@ -135,6 +135,8 @@ func (k *Launcher) do(e effect.Effect) {
 		k.startJob(e)
 	case effect.StopJob:
 		k.stopJob(e)
+	case effect.GiveWay:
+		k.giveWay(e)
 	case effect.EndStrays:
 		go runner.End(k.ctx, e.Grace, func() []proc.ID { return strays(&e.Lease) })
 	default:

@@ -26,7 +26,7 @@ const tokenVariable = "GPUWATCH_ATTEMPT"
 const settleTime = 250 * time.Millisecond
 
 // run returns when the command and all that it started are gone.
-func (j *Job) run(dir jobDir, locks []*os.File, stop <-chan os.Signal) Result {
+func (j *Job) run(dir jobDir, locks []*os.File, asked requests) Result {
 	defer unix.Umask(unix.Umask(j.Umask))
 	log, err := j.openOutput(dir)
 	if err != nil {
@@ -38,6 +38,7 @@ func (j *Job) run(dir jobDir, locks []*os.File, stop <-chan os.Signal) Result {
 		_, _ = fmt.Fprintln(log, "gpuwatch:", err)
 		return Result{ExitCode: StartFailureCode(err), Detail: err.Error()}
 	}
+	command, _ := proc.Find(pid) // if it has exited already, it needs no warning
 	var status unix.WaitStatus
 	exited, leftovers := make(chan struct{}), false
 	alone, nowAlone := context.WithCancel(context.Background())
@@ -48,11 +49,7 @@ func (j *Job) run(dir jobDir, locks []*os.File, stop <-chan os.Signal) Result {
 		reapUntil(0)
 	}()
 
-	var result Result
-	var limit <-chan time.Time
-	if j.Limit > 0 {
-		limit = time.After(j.Limit)
-	}
+	result, grace := j.await(command, exited, asked, log)
 	var left []string
 	mustEnd := true
 	select {
@@ -60,13 +57,11 @@ func (j *Job) run(dir jobDir, locks []*os.File, stop <-chan os.Signal) Result {
 		if mustEnd = leftovers && pause(alone, settleTime); mustEnd {
 			left = names(descendants())
 		}
-	case <-limit:
-		result.TimedOut = true
-	case <-stop:
+	default:
 	}
 	// Only the kernel's word that no child is left is sure: a scan of /proc can
 	// miss a process that forks and exits while it runs.
-	for grace := j.Grace; mustEnd && alone.Err() == nil; grace = 0 {
+	for ; mustEnd && alone.Err() == nil; grace = 0 {
 		End(alone, grace, descendants)
 		pause(alone, scanEvery)
 	}

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
@@ -47,8 +48,12 @@ type Job struct {
 	Output string
 	// Limit is the longest that it may run; zero for no limit.
 	Limit time.Duration
-	// Grace is the time from TERM to KILL.
+	// Grace is the time from TERM to KILL, and the time that it has to give way.
 	Grace time.Duration
+	// Warning, unless zero, goes to the command alone: WarnBefore its limit, and in
+	// place of TERM when it must give way.
+	Warning    syscall.Signal
+	WarnBefore time.Duration
 	// Tail asks for the end of the output in the Result.
 	Tail bool
 }
@@ -76,6 +81,9 @@ type Result struct {
 	TimedOut bool      `json:"timed_out,omitempty"`
 	Ended    time.Time `json:"ended"`
 	Tail     string    `json:"tail,omitempty"`
+	// Warned is set if the command was sent a warning, and Preempted if that was to give way.
+	Warned    bool `json:"warned,omitempty"`
+	Preempted bool `json:"preempted,omitempty"`
 	// Leftovers counts the processes that were ended because the command had
 	// exited and left them running.
 	Leftovers int `json:"leftovers,omitempty"`
@@ -90,6 +98,9 @@ func (r *Result) Reason() string {
 		parts = append(parts, "it reached its --time")
 	case r.ExitCode != 0:
 		parts = append(parts, cmp.Or(r.Detail[:min(len(r.Detail), maxDetail)], fmt.Sprintf("exit code %d", r.ExitCode)))
+	}
+	if r.Warned && !r.TimedOut {
+		parts = append(parts, "it stopped after its warning, so it may have work left")
 	}
 	if r.Leftovers > 0 {
 		parts = append(parts, "gpuwatch ended "+leftBehind(r.Leftovers))

@@ -19,8 +19,9 @@ import (
 // wire. command starts another one.
 func Supervise(command []string) error {
 	proc.CloseInherited()
-	stop := make(chan os.Signal, 1)
+	stop, giveWay := make(chan os.Signal, 1), make(chan os.Signal, 1)
 	signal.Notify(stop, stopSignal)
+	signal.Notify(giveWay, giveWaySignal)
 	// Caught, because a job would inherit it if they were ignored.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
@@ -52,20 +53,20 @@ func Supervise(command []string) error {
 			return nil
 		}
 		locks.keep(files[1:])
-		if !superviseJob(w, o.Job, jobDir{files[0]}, locks, stop) {
+		if !superviseJob(w, o.Job, jobDir{files[0]}, locks, requests{stop, giveWay}) {
 			return nil
 		}
 	}
 }
 
 // superviseJob reports whether the watcher is still there to send another.
-func superviseJob(w *wire, job *Job, dir jobDir, locks *lender, stop <-chan os.Signal) bool {
+func superviseJob(w *wire, job *Job, dir jobDir, locks *lender, asked requests) bool {
 	defer dir.Close()
 	if err := dir.markStarted(job.Attempt); err != nil {
 		_ = w.out.Encode(report{Refusal: fmt.Sprintf("cannot write its start marker: %v", err)})
 		return false
 	}
-	result := job.run(dir, locks.files, stop)
+	result := job.run(dir, locks.files, asked)
 	result.Version, result.Ended = resultVersion, time.Now()
 	locks.close()
 	if job.Tail {

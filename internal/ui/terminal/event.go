@@ -23,7 +23,7 @@ func toneOf(t event.Type) Tone {
 	case event.JobFailed, event.JobTimedOut, event.JobLost, event.GPULost, event.GPUXid, event.GPUFaulty, event.SamplerFailed,
 		event.NotifyFailed, event.ExecFailed, event.ConfigRejected, event.HostLost, event.StoreFailed:
 		return Bad
-	case event.RuleGaveUp, event.JobPaused, event.JobCancelled, event.LeaseExpiring, event.LeaseReaped,
+	case event.RuleGaveUp, event.JobPaused, event.JobPreempted, event.JobCancelled, event.LeaseExpiring, event.LeaseReaped,
 		event.LeaseIntruded, event.ProcessReaped:
 		return Warn
 	case event.JobSucceeded, event.GPURecovered, event.SamplerRecovered, event.HostRecovered, event.StoreRecovered:

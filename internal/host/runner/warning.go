@@ -1,0 +1,79 @@
+package runner
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
+)
+
+// giveWaySignal asks a supervisor to warn its job, and to end it after its grace.
+const giveWaySignal = syscall.SIGPWR
+
+// lastGrace is the time from TERM to KILL for a job that has had its grace already.
+const lastGrace = 2 * time.Second
+
+// requests are what a watcher asks of a supervisor by signal.
+type requests struct{ stop, giveWay <-chan os.Signal }
+
+// GiveWay asks a supervisor, which need not be this process's, to have its job make
+// room. To ask again changes nothing.
+func GiveWay(supervisor proc.ID) error {
+	// Its user may have stopped it.
+	return cmp.Or(supervisor.Signal(giveWaySignal), supervisor.Signal(syscall.SIGCONT))
+}
+
+// await gives the command its warnings. It returns when the command has exited or must
+// be ended, with the time from TERM to KILL for what is left of it.
+func (j *Job) await(command proc.ID, exited <-chan struct{}, asked requests, log *os.File) (result Result, grace time.Duration) {
+	var warning, limit, mustGo <-chan time.Time
+	if j.Limit > 0 {
+		limit = time.After(j.Limit)
+		if j.Warning != 0 {
+			warning = time.After(j.Limit - j.WarnBefore)
+		}
+	}
+	warn := func(why string, left time.Duration) bool {
+		signal := cmp.Or(j.Warning, syscall.SIGTERM)
+		if command.Signal(signal) != nil {
+			return false
+		}
+		result.Warned = true
+		logLine(log, fmt.Sprintf("sent %s to the command, because the job %s in %s.", unix.SignalName(signal), why, left))
+		return true
+	}
+	var killAt time.Time
+	for {
+		select {
+		case <-warning:
+			warn("reaches its --time", j.WarnBefore)
+			continue
+		case <-asked.giveWay:
+			asked.giveWay, mustGo, killAt = nil, time.After(j.Grace), time.Now().Add(j.Grace+lastGrace)
+			result.Preempted = warn("must give way", j.Grace)
+			continue
+		case <-limit:
+			result.TimedOut = true
+		case <-mustGo:
+		case <-asked.stop:
+		case <-exited:
+		}
+		if killAt.IsZero() {
+			return result, j.Grace
+		}
+		return result, min(j.Grace, time.Until(killAt))
+	}
+}
+
+// logLine adds a line of gpuwatch's own to the output of a job that runs, if that is
+// a file. A full pipe would hold up the supervisor.
+func logLine(log *os.File, line string) {
+	if info, err := log.Stat(); err == nil && info.Mode().IsRegular() {
+		_, _ = fmt.Fprintln(log, "gpuwatch:", line)
+	}
+}
