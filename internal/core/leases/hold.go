@@ -45,6 +45,7 @@ func (t *Table) Exited(id string, p model.Process) {
 	overdue := l.StopsHolder && t.out.Due(l.Expires)
 	switch {
 	case p == l.Holder && overdue: // the supervisor is still ending what the holder started
+		l.holderGone = true
 		t.out.Do(effect.Watch{Lease: id, Process: l.Supervisor})
 	case p == l.Holder:
 		t.EndHold(id, event.LeaseReaped, "its holder has exited")
@@ -55,7 +56,11 @@ func (t *Table) Exited(id string, p model.Process) {
 
 // SupervisorDied replaces a hold's supervisor, unless that has been seen to.
 func (t *Table) SupervisorDied(id string, p model.Process) {
-	if l := t.byID[id]; l != nil && !l.Draft && l.replacing == 0 && l.Supervisor == p {
+	switch l := t.byID[id]; {
+	case l == nil || l.Draft || l.replacing > 0 || l.Supervisor != p:
+	case l.holderGone:
+		t.EndHold(id, event.LeaseReaped, "its time has run out")
+	default:
 		t.replace(l)
 	}
 }

@@ -56,6 +56,8 @@ type entry struct {
 	charged time.Time
 	// replacing counts the supervisors that are being readied for a hold.
 	replacing int
+	// holderGone is set once the holder of a run has been ended at its time limit.
+	holderGone bool
 	// endingStrays is set once the processes of a lost job are being ended.
 	endingStrays bool
 }

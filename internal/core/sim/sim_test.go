@@ -1,0 +1,97 @@
+package sim_test
+
+import (
+	"flag"
+	"fmt"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/gpuwatch/gpuwatch/internal/core/sim"
+)
+
+var (
+	steps = flag.Int("steps", 10_000, "run at least this many steps of cores")
+	seed  = flag.Int("seed", 1, "the first seed")
+)
+
+// Three hosts are a fleet, and a fourth watcher shares the first one's GPUs.
+const setUp = `host a gpus=2 fleet
+host b gpus=2 fleet
+host c gpus=1 fleet
+host d machine=a
+config queue: {max_gpus_per_user: 3, grace: 5s}
+rule {name: idle, each: process, when: util < 5 and command == "notebook", for: 2s, do: [{notify: mail}, {reap: {after: 1s, kill: true}}]}
+`
+
+// A template is a command, in which each word is one of those between its bars. A dash is none.
+var templates = []string{
+	"submit user=alice|user=bob -|-|host=any|host=any|host=b -|-|count=3 -|retries=1 -|notify -|-|-|stubborn -|-|-|time=3s",
+	"submit user=alice|user=bob host=any -|count=4|gpus=0 -|notify",
+	"submit user=alice|user=bob share memory=8000 -|count=2 -|host=any",
+	"submit gpus=1|gpus=2 after=1|after=2|after=1-3|-",
+	"exit 1|2|3|4|5|6|7|8 -|-|code=1",
+	"exit 1|2|3|4",
+	"cancel|cancel|retry|pause|resume 1|2|3|4|1-6 user=root -|-|force",
+	"acquire user=alice|user=bob time=2s|time=20s -|gpus=2 no-wait|timeout=5s",
+	"run python -|stubborn -|time=3s",
+	"release|renew user=alice|user=bob ttl=4s -|all|gpu-ids=0",
+	"alert user=root when=idle reserve=5s",
+	"process notebook gpu-ids=0 idle -|stubborn",
+	"exit python|notebook",
+	"kill-supervisor 1|2|3|hold",
+	"crash after=1|after=2|after=3|after=4|after=6|after=9|after=14",
+	"restart|restart|start|start|stop|reboot",
+	"disk|folders|driver|mail down|up|up",
+	"redis lossy|lossy|down|empty|up",
+	"gpu 0 lost|ok",
+	"step 1|2|3|5|8|13|21",
+	"wait 10ms|1s|3s",
+	"wait 1s|4s",
+	"stall 100ms|5s",
+}
+
+var command = rapid.Custom(func(t *rapid.T) string {
+	line := []string{rapid.SampledFrom([]string{"a:", "a:", "b:", "b:", "c:", "d:"}).Draw(t, "watcher")}
+	template := rapid.SampledFrom(templates).Draw(t, "template")
+	if strings.HasPrefix(template, "submit") && line[0] == "d:" { // it is in no fleet
+		template = strings.NewReplacer("host=any", "-", "host=b", "-").Replace(template)
+	}
+	for _, choices := range strings.Fields(template + " -|&") {
+		if word := rapid.SampledFrom(strings.Split(choices, "|")).Draw(t, "word"); word != "-" {
+			line = append(line, word)
+		}
+	}
+	return strings.Join(line, " ")
+})
+
+// A failure shrinks to a short transcript, which can be saved in ../testdata.
+func TestThePromisesHoldThroughFaults(t *testing.T) {
+	done := 0
+	for round := *seed; done < *steps && !t.Failed(); round++ {
+		for name, value := range map[string]any{"rapid.seed": round, "rapid.checks": 20, "rapid.nofailfile": true} {
+			if err := flag.Set(name, fmt.Sprint(value)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		rapid.Check(t, func(t *rapid.T) {
+			script := fmt.Sprintf("%sshuffle %d\n%s\nheal\n", setUp, rapid.Uint16().Draw(t, "order"),
+				strings.Join(drawCommands(t), "\n"))
+			w := sim.New()
+			if transcript, err := w.Transcribe(script); err != nil {
+				t.Fatalf("%v\n\n%s", err, transcript)
+			}
+			done += w.Steps
+		})
+	}
+	t.Logf("%d steps", done)
+}
+
+// drawCommands draws some tens of commands, in parts that can each shrink to nothing.
+func drawCommands(t *rapid.T) (lines []string) {
+	for range 12 {
+		lines = append(lines, rapid.SliceOf(command).Draw(t, "commands")...)
+	}
+	return lines
+}
