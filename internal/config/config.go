@@ -29,7 +29,8 @@ type Config struct {
 	Queue       Queue               `yaml:"queue" doc:"Limits on requests for GPUs."`
 	Compat      Compat              `yaml:"compat" doc:"Working beside older scripts."`
 	EmailDomain string              `yaml:"email_domain" doc:"Mail for a user who is not listed goes to USER@ this domain."`
-	Users       map[string]User     `yaml:"users" doc:"Where to reach each user, by login name."`
+	Users       map[string]User     `yaml:"users" doc:"Where to reach each user, and their limits, by login name."`
+	Groups      map[string]Group    `yaml:"groups" doc:"Limits that several users have in common, each under a name of your choice."`
 	Notifiers   map[string]Notifier `yaml:"notifiers" doc:"Ways to send a message, each under a name of your choice."`
 	// Rules ends with the built-in launch rule if no other launches.
 	Rules []Rule `yaml:"rules" max:"5000" doc:"What to watch for, and what to do then."`
@@ -72,6 +73,9 @@ type Web struct {
 // Queue limits requests for GPUs.
 type Queue struct {
 	MaxGPUsPerUser  int           `yaml:"max_gpus_per_user" doc:"The most GPUs that one user may hold. 0 is no limit."`
+	MaxTime         time.Duration `yaml:"max_time" doc:"The longest that one job or lease may last. 0 is no limit."`
+	DefaultTime     time.Duration `yaml:"default_time" doc:"The time limit of a job or a lease that asks for none. Default: max_time."`
+	GPUOrder        []int         `yaml:"gpu_order" doc:"GPU indices in the order in which they are given out. Those left out come last."`
 	KeepFree        int           `yaml:"keep_free" doc:"How many GPUs the queue leaves free."`
 	MaxCPUJobs      int           `yaml:"max_cpu_jobs" doc:"The most jobs without a GPU that one user may run at once. Default: the number of cores, and at least 64."`
 	BesideOutsiders bool          `yaml:"beside_outsiders" doc:"Whether a system watcher accepts --beside-outsiders."`

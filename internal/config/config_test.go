@@ -122,7 +122,7 @@ func TestEveryKeyIsRead(t *testing.T) {
 		Web:     Web{"127.0.0.1:9477", "007", []string{"gpu.example.org"}},
 		Queue:   Queue{MaxGPUsPerUser: 4, KeepFree: 1, UUIDs: true, BesideOutsiders: true, Keep: 48 * time.Hour},
 		Compat:  Compat{&Pool{"GPU", "redis://127.0.0.1:6379/0"}, &Lazydl{"{host}", "unix:///run/redis.sock"}},
-		Users:   map[string]User{"alice": {"a@example.com", "U1"}},
+		Users:   map[string]User{"alice": {Email: "a@example.com", Slack: "U1"}},
 
 		Notifiers: map[string]Notifier{"почта": {Type: "email"}},
 		Rules: []Rule{{

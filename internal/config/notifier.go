@@ -100,10 +100,11 @@ func (d *decoder) refuseSettings(s section, err error) {
 	d.failf(at, "notifier %q: %v", s.name(), err)
 }
 
-// A User is where to reach someone.
+// A User is where to reach someone, and their limits.
 type User struct {
 	Email string `yaml:"email" doc:"A mail address."`
 	Slack string `yaml:"slack" doc:"A Slack member id, such as U012ABCDEF."`
+	Limits
 }
 
 func (u *User) check(d *decoder, s section) {

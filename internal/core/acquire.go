@@ -61,7 +61,7 @@ func (s *State) checkCommand(lease string) error {
 // beginHold confirms the draft of a waiting command.
 func (s *State) beginHold(r waiting.Request, draft string) {
 	s.line.Remove(r.ID)
-	s.leases.ConfirmHold(draft, r.Need.Time)
+	s.leases.ConfirmHold(draft, s.timeFor(r.Owner.Name, r.Need.Time))
 	l, _ := s.leases.Get(draft)
 	s.out.AfterCommit(effect.Reply{Call: r.Command.Call, Grant: s.grantOf(&l.Lease, l.Run)})
 }

@@ -15,7 +15,7 @@ func (s *State) beginAttempt(id int64, draft model.Lease) {
 	if origin := j.Of.Origin; origin != nil {
 		note = fmt.Sprintf("%s, for %s:%d", j.Name, origin.Host, origin.Job)
 	}
-	s.leases.ConfirmJob(draft.ID, id, note, j.Of.Need.Time)
+	s.leases.ConfirmJob(draft.ID, id, note, s.timeFor(j.Of.User.Name, j.Of.Need.Time))
 	s.jobs.Start(id, draft.ID, draft.GPUs)
 }
 
@@ -29,7 +29,7 @@ func (s *State) startAttempts() {
 			continue
 		}
 		start := effect.StartJob{
-			Lease: l, Job: j.Job, Grant: s.grantOf(&l, j.ID), Limit: j.Of.Need.Time, Grace: s.graceOf(&j), Tail: len(j.Of.Notify) > 0,
+			Lease: l, Job: j.Job, Grant: s.grantOf(&l, j.ID), Limit: s.timeFor(j.Of.User.Name, j.Of.Need.Time), Grace: s.graceOf(&j), Tail: len(j.Of.Notify) > 0,
 		}
 		start.Grant.Index = j.Index
 		if l.Borrowed && !l.Preemptible { // the request that it is held for has not agreed to wait longer

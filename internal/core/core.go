@@ -35,6 +35,8 @@ import (
 type Setup struct {
 	Self   model.Watcher
 	Config *config.Config
+	// UnixGroups has the members of those that the config names.
+	UnixGroups map[string][]string
 	// Seed is where ids come from. It must differ for each run.
 	Seed string
 	// Cores counts the host's CPU cores.
@@ -55,6 +57,8 @@ type State struct {
 	self  *model.Watcher
 	cfg   *config.Config
 	out   *effect.Buffer
+	// groups are the config's, by name.
+	groups []group
 
 	jobs     *jobs.Book
 	leases   *leases.Table
@@ -105,6 +109,7 @@ func New(now time.Time, setup Setup, stored effect.Stored) (*State, error) {
 		setup: setup, self: &setup.Self, cfg: cfg, out: out, lastRead: config.State{Read: now},
 		line: waiting.New(out), sampling: devices.NewSampling(out, cfg), guards: newGuards(setup.Guards),
 	}
+	s.setGroups()
 	var errs [8]error
 	s.counters, errs[0] = countersTable.Get(stored, effect.Only)
 	s.sender, errs[1] = messages.Load(out, cfg, stored)

@@ -10,7 +10,6 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
 	"github.com/gpuwatch/gpuwatch/internal/core/leases"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
-	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
@@ -53,7 +52,7 @@ func (s *State) fleetChores() {
 	f.owner.Inquire()
 	f.guests.ReportAgain()
 	f.bidder.Tend()
-	needed := s.cfg.Queue.MaxGPUsPerUser > 0 || s.rules.WatchesFleet()
+	needed := s.hasQuotas() || s.rules.WatchesFleet()
 	if needed && !f.surveying && s.out.Now().Sub(f.surveyed) >= Beat-choresEvery/2 {
 		f.surveying, f.surveyed = true, s.out.Now()
 		s.out.Do(effect.Survey{})
@@ -83,10 +82,18 @@ func (s *State) allowance(kind *model.JobKind, maxRunning int) (count int, why s
 			return 0, fmt.Sprintf("its sweep is at --max-running %d", maxRunning)
 		}
 	}
-	if quota, user := s.cfg.Queue.MaxGPUsPerUser, kind.User.Name; quota > 0 && kind.Need.GPUs > 0 {
-		held := s.leases.HeldBy(user) + s.heldElsewhere()[user]
-		if count = min(count, (quota-held)/kind.Need.GPUs); count <= 0 {
-			return 0, fmt.Sprintf("quota: %s holds %s in the fleet, max_gpus_per_user is %d", user, text.Count(held, "GPU"), quota)
+	limits := s.limitsOf(kind.User.Name)
+	if err := limits.Check(kind.Need); err != nil {
+		return 0, err.Error()
+	}
+	if kind.Need.GPUs == 0 {
+		return count, ""
+	}
+	elsewhere := s.heldElsewhere()
+	for _, q := range limits.Quotas {
+		held := q.Held(func(user string) int { return s.leases.HeldBy(user) + elsewhere[user] })
+		if count = min(count, (q.Max-held)/kind.Need.GPUs); count <= 0 {
+			return 0, q.Full(held)
 		}
 	}
 	return count, ""
@@ -101,7 +108,7 @@ type use struct {
 // heldElsewhere counts the GPUs that each user holds on other hosts: exactly for this
 // watcher's own jobs, and as of the last beat for the rest.
 func (s *State) heldElsewhere() map[string]int {
-	if !s.setup.InFleet || s.cfg.Queue.MaxGPUsPerUser == 0 {
+	if !s.setup.InFleet || !s.hasQuotas() {
 		return nil
 	}
 	// Leases of this host's other watchers are in the snapshot already.

@@ -66,11 +66,14 @@ func (s *State) pickToRenew(c model.Caller, r model.LeaseRequest) ([]leases.Leas
 		return nil, model.Invalid.Errorf("say how long the lease is to last from now, as in --ttl 2h")
 	}
 	picked, err := s.pickHolds(c, r, "renew")
-	picked = slices.DeleteFunc(picked, func(l leases.Lease) bool { return l.Holder.PID != 0 })
+	picked = slices.DeleteFunc(picked, func(l leases.Lease) bool { return l.Expires.IsZero() || l.StopsHolder })
 	if len(picked) == 0 {
 		return nil, cmp.Or(err, errNothingToRenew)
 	}
 	for _, l := range picked {
+		if err := s.checkExtension(&l.Lease, s.out.Now().Add(r.TTL)); err != nil {
+			return nil, err
+		}
 		if !l.Borrowed {
 			continue
 		}

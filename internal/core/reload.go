@@ -30,6 +30,8 @@ func (in Reload) apply(s *State) {
 		return
 	}
 	s.cfg, s.nextPrune, s.replan = cfg, time.Time{}, true
+	s.setGroups()
+	s.fleet.owner.LimitsChanged()
 	s.sampling.SetConfig(cfg)
 	s.sender.SetConfig(cfg)
 	s.leases.SetGrace(cfg.Queue.Grace)

@@ -59,10 +59,7 @@ func (s *State) checkNeed(c model.Caller, n model.Need) error {
 			return model.Invalid.Errorf("--when: %v", err)
 		}
 	}
-	if n.Priority > 0 {
-		return s.self.Permit(c, model.ToAdminister("raise a priority above 0"))
-	}
-	return nil
+	return cmp.Or(s.checkPriority(c, n.Priority), s.limitsOf(c.Name).Check(n))
 }
 
 // CheckHere refuses a need that this host can never meet for the caller.

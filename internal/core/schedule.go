@@ -14,13 +14,9 @@ import (
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
-const (
-	// minCPUJobs is the least that queue.max_cpu_jobs defaults to.
-	minCPUJobs = 64
-	// maxCPUDrafts is how many requests for no GPU may be starting at once, so that
-	// a burst of them does not hold up another user's hand-over.
-	maxCPUDrafts = 8
-)
+// maxCPUDrafts is how many requests for no GPU may be starting at once, so that
+// a burst of them does not hold up another user's hand-over.
+const maxCPUDrafts = 8
 
 // runsHere reports whether a job belongs in this host's line.
 func runsHere(j *jobs.Job) bool { return j.Ready && (j.Of.Offer == nil || j.Of.Offer.NotHere == "") }
@@ -84,8 +80,8 @@ func (s *State) grant(g placement.Grant) {
 	switch c := r.Command; {
 	case c != nil:
 		terms.ID, terms.Holder, terms.Note, terms.StopsHolder = c.Lease, c.Holder, c.Note, c.Holder.PID != 0 && c.Need.Time > 0
-		if c.Run {
-			terms.Run = r.ID
+		if c.Run { // the holder of an acquire is someone's shell, which a default time must not end
+			terms.Run, terms.StopsHolder = r.ID, c.Holder.PID != 0 && s.timeFor(r.Owner.Name, c.Need.Time) > 0
 		}
 	case r.ID < 0:
 		claim.Account = s.fleet.bidder.Account(r.ID)
@@ -273,11 +269,6 @@ func addMissing(known, more []sampler.Lease) []sampler.Lease {
 		}
 	}
 	return known
-}
-
-func (s *State) limits() placement.Limits {
-	q := &s.cfg.Queue
-	return placement.Limits{MaxGPUsPerUser: q.MaxGPUsPerUser, KeepFree: q.KeepFree, MaxCPUJobs: cmp.Or(q.MaxCPUJobs, max(s.setup.Cores, minCPUJobs))}
 }
 
 // runningBySweep counts the jobs that run or are about to.

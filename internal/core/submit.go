@@ -23,6 +23,7 @@ func (in Submit) apply(s *State) {
 	}
 	r, c := &in.Request, in.Caller
 	submission := model.Submission{User: c.User, Submitted: s.out.Now(), Terms: r.Terms, Offer: in.Offer}
+	submission.Need.Time = s.timeFor(c.Name, r.Need.Time)
 	var err error
 	submission.After, err = s.parents(r.Parents)
 	if s.refuse(in.From, cmp.Or(err, s.checkTerms(c, &submission), s.checkRoom(c, len(r.Commands)))) {

@@ -19,9 +19,6 @@ func Feasible(need model.Need, gpus []sampler.GPU, limits Limits) error {
 	if err := coherent(&need); err != nil {
 		return err
 	}
-	if quota := limits.MaxGPUsPerUser; quota > 0 && need.GPUs > quota {
-		return fmt.Errorf("asked for %d GPUs, but queue.max_gpus_per_user is %d", need.GPUs, quota)
-	}
 	if gpus == nil || need.GPUs == 0 {
 		return nil
 	}

@@ -25,7 +25,6 @@ func TestFeasible(t *testing.T) {
 		{need: need{GPUs: 9}, want: "asked for 9 GPUs, but this host has 3"},
 		{need: need{GPUs: -1}, want: "--gpus is -1, but cannot be less than 0"},
 		{need{GPUs: 3}, placement.Limits{KeepFree: 1}, "asked for 3 GPUs, but this host has 3 and queue.keep_free is 1"},
-		{need{GPUs: 3}, placement.Limits{MaxGPUsPerUser: 2}, "asked for 3 GPUs, but queue.max_gpus_per_user is 2"},
 		{need: need{GPUs: 1, GPUIDs: []int{3}}, want: "there is no GPU 3; this host has GPUs 0,1,2"},
 		{need: need{GPUs: 2, GPUIDs: []int{1, 1}}, want: "--gpu-ids 1,1 names a GPU twice"},
 		{need: need{GPUs: 1, GPUIDs: []int{0, 1}}, want: "--gpus is 1, but --gpu-ids names 2; give only one of them"},

@@ -1,8 +1,10 @@
 package placement
 
 import (
+	"slices"
 	"time"
 
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/rules"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
@@ -43,11 +45,29 @@ type Host struct {
 
 // Limits bound what a host gives out. Zero is no bound.
 type Limits struct {
-	MaxGPUsPerUser int
+	// Users returns the limits of each. It may be nil.
+	Users func(user string) model.UserLimits
 	// KeepFree is how many fit GPUs stay unleased.
 	KeepFree int
 	// MaxCPUJobs is how many requests for no GPU one user may have running.
 	MaxCPUJobs int
+	// GPUOrder lists the GPUs to give out first, of those that suit equally well.
+	GPUOrder []int
+}
+
+func (l *Limits) of(user string) model.UserLimits {
+	if l.Users == nil {
+		return model.UserLimits{}
+	}
+	return l.Users(user)
+}
+
+// rank returns a GPU's place in GPUOrder. Those that it leaves out come last.
+func (l *Limits) rank(gpu int) int {
+	if i := slices.Index(l.GPUOrder, gpu); i >= 0 {
+		return i
+	}
+	return len(l.GPUOrder)
 }
 
 // Verdicts tells, by GPU index, whether a condition holds.

@@ -144,3 +144,13 @@ func (l *lab) waits(t *testing.T, id int64, want string) {
 		t.Errorf("job %d waits because %q, want %q", id, got, want)
 	}
 }
+
+// quotaOf gives each user a quota of their own, or with zero none.
+func quotaOf(gpus int) func(string) model.UserLimits {
+	return func(user string) (l model.UserLimits) {
+		if gpus > 0 {
+			l.Quotas = []model.Quota{{Key: "queue.max_gpus_per_user", Holder: user, Users: []string{user}, Max: gpus}}
+		}
+		return l
+	}
+}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 )
 
 // Plan returns the requests that can start now, each with its GPUs. The grants
@@ -103,7 +105,10 @@ type decision struct {
 	gpus     []int // if granted
 	borrowed bool
 	fits     []fit // of the GPUs that it asked about
-	owned    int   // how many GPUs its user held
+	limits   model.UserLimits
+	// quota is one that has no room for it, and owned how many GPUs count against that.
+	quota *model.Quota
+	owned int
 	// If it only waits for leases to end: how many free GPUs it holds, and
 	// when it can expect the rest.
 	holds    int
@@ -114,6 +119,7 @@ type cause int
 
 const (
 	granted cause = iota
+	overLimit
 	groupFull
 	noSample
 	overQuota
@@ -125,8 +131,14 @@ const (
 
 // decide grants r its GPUs if it can, and otherwise lets it hold what it may.
 func (b *board) decide(r *Request) decision {
-	d := decision{request: r}
+	d := decision{request: r, limits: b.Limits.of(r.User)}
+	if limit := d.limits.TimeFor(r.Need.Time); limit != r.Need.Time {
+		d.request = new(*r)
+		d.request.Need.Time = limit
+	}
 	switch {
+	case d.limits.Check(r.Need) != nil: // the limit has changed since it was accepted
+		d.cause = overLimit
 	case r.GroupLimit > 0 && b.GroupRunning[r.Group]+b.started[r.Group] >= r.GroupLimit:
 		d.cause = groupFull
 	case r.Need.GPUs == 0:
@@ -156,14 +168,14 @@ func (b *board) placeOnCPU(d *decision) {
 
 func (b *board) place(d *decision) {
 	r, n := d.request, d.request.Need.GPUs
-	d.fits, d.owned = b.fits(r), b.owned(r.User)
-	free := freeByTier(d.fits)
+	d.fits = b.fits(r)
+	free := b.freeByTier(d.fits)
 	below := func(t tier) int { return min(n, count(free, func(f fit) bool { return f.tier < t })) }
 	// Of the n cards: how many would be new to the user, newly leased, and not borrowed.
 	toOwn, toLease, unheld := n-below(othersShared), n-below(borrowed), n-below(offered)
 	spare, held := b.spare()
-	switch quota := b.Limits.MaxGPUsPerUser; {
-	case quota > 0 && toOwn > 0 && d.owned+toOwn > quota:
+	switch d.quota, d.owned = b.fullQuota(d.limits.Quotas, toOwn); {
+	case d.quota != nil:
 		d.cause = overQuota
 	case len(free) < n:
 		d.cause = tooFewGPUs
@@ -179,6 +191,16 @@ func (b *board) place(d *decision) {
 			}
 		}
 	}
+}
+
+// fullQuota returns the first quota that has no room for more GPUs, if there is one.
+func (b *board) fullQuota(quotas []model.Quota, more int) (full *model.Quota, owned int) {
+	for i := range quotas {
+		if owned := quotas[i].Held(b.owned); more > 0 && owned+more > quotas[i].Max {
+			return &quotas[i], owned
+		}
+	}
+	return nil, 0
 }
 
 func (b *board) fits(r *Request) []fit {
@@ -198,13 +220,13 @@ func (b *board) fits(r *Request) []fit {
 
 // freeByTier returns the fits without a barrier, best first. Of shared cards
 // the fullest is best, which leaves the most room for a large sharer.
-func freeByTier(fits []fit) []fit {
+func (b *board) freeByTier(fits []fit) []fit {
 	free := slices.DeleteFunc(slices.Clone(fits), func(f fit) bool { return f.barrier != none })
-	slices.SortStableFunc(free, func(a, b fit) int {
-		if a.tier == b.tier && a.joinable() {
-			return cmp.Compare(a.room, b.room)
+	slices.SortStableFunc(free, func(x, y fit) int {
+		if x.tier == y.tier && x.joinable() {
+			return cmp.Compare(x.room, y.room)
 		}
-		return cmp.Compare(a.tier, b.tier)
+		return cmp.Or(cmp.Compare(x.tier, y.tier), cmp.Compare(b.Limits.rank(x.Index), b.Limits.rank(y.Index)))
 	})
 	return free
 }

@@ -28,8 +28,8 @@ func drawLab(t *rapid.T) *lab {
 	gpus := rapid.IntRange(1, 6).Draw(t, "gpus")
 	l := newLab(gpus)
 	l.Limits = placement.Limits{
-		MaxGPUsPerUser: rapid.IntRange(0, gpus).Draw(t, "quota"),
-		KeepFree:       rapid.IntRange(0, gpus/2).Draw(t, "keep_free"),
+		Users:    quotaOf(rapid.IntRange(0, gpus).Draw(t, "quota")),
+		KeepFree: rapid.IntRange(0, gpus/2).Draw(t, "keep_free"),
 	}
 	if rapid.Bool().Draw(t, "exclusive mode") {
 		l.gpu(0).Mode = sampler.Exclusive
@@ -147,8 +147,8 @@ func (l *lab) checkLimits(t *rapid.T) {
 		return len(gpus)
 	}
 	for _, user := range users {
-		if quota := l.Limits.MaxGPUsPerUser; quota > 0 && leased(user) > quota {
-			t.Fatalf("%s holds %d GPUs, over the quota of %d", user, leased(user), quota)
+		if quotas := l.Limits.Users(user).Quotas; len(quotas) > 0 && leased(user) > quotas[0].Max {
+			t.Fatalf("%s holds %d GPUs, over the quota of %d", user, leased(user), quotas[0].Max)
 		}
 	}
 	if free := len(l.Snapshot.GPUs) - leased(""); free < l.Limits.KeepFree {

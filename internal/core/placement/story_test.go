@@ -106,8 +106,8 @@ func TestARequestThatCannotRunBlocksNobody(t *testing.T) {
 		}, "needs 2 GPUs: 1 is free, 1 does not match --when"},
 		{need{GPUs: 2, Memory: 40 * gib}, func(l *lab) { l.gpu(1).MemoryFree = sampler.Known(24 * gib) }, "needs 2 GPUs: 1 is free, 1 is short of memory"},
 		{need{GPUs: 2}, func(l *lab) {
-			l.Limits.MaxGPUsPerUser, l.Elsewhere = 2, map[string]int{"alice": 1}
-		}, "quota: alice holds 1 GPU, max_gpus_per_user is 2"},
+			l.Limits.Users, l.Elsewhere = quotaOf(2), map[string]int{"alice": 1}
+		}, "quota: alice holds 1 GPU, queue.max_gpus_per_user is 2"},
 		{need{GPUs: 1, GPUIDs: []int{1}}, func(l *lab) { l.compute(1, "", gib) }, "GPU 1: used without a lease by carol (python PID 77) for 1h"},
 	} {
 		t.Run(tc.reason, func(t *testing.T) {
@@ -211,7 +211,7 @@ func TestMaxRunning(t *testing.T) {
 
 func TestAReservationIsUsedFirstAndOnlyByItsUser(t *testing.T) {
 	l := newLab(3)
-	l.Limits.MaxGPUsPerUser = 3
+	l.Limits.Users = quotaOf(3)
 	l.reserve("alice", 2)
 	l.When = func(string) placement.Verdicts { return l.Offered }
 	l.submit("bob", need{GPUs: 1, GPUIDs: []int{2}}, 1)
@@ -219,7 +219,7 @@ func TestAReservationIsUsedFirstAndOnlyByItsUser(t *testing.T) {
 	l.waits(t, 1, "GPU 2: reserved for alice for 0s, 1h left")
 	l.starts(t, "2:2")
 
-	l.Limits.MaxGPUsPerUser = 2
+	l.Limits.Users = quotaOf(2)
 	l.reserve("bob", 0, 1)
 	l.submit("bob", need{GPUs: 2}, 1)
 	l.starts(t, "3:0,1")

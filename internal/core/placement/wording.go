@@ -26,8 +26,9 @@ func (d *decision) word(h *Host) string {
 	case noSample:
 		return "no fresh sample of the GPUs"
 	case overQuota:
-		return fmt.Sprintf("quota: %s holds %s, max_gpus_per_user is %d",
-			text.Line(r.User), text.Count(d.owned, "GPU"), h.Limits.MaxGPUsPerUser)
+		return d.quota.Full(d.owned)
+	case overLimit:
+		return d.limits.Check(r.Need).Error()
 	case keptFree:
 		return fmt.Sprintf("keep_free leaves %s unleased", text.Count(h.Limits.KeepFree, "GPU"))
 	}

@@ -1,0 +1,62 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/gpuwatch/gpuwatch/internal/text"
+	"github.com/gpuwatch/gpuwatch/internal/text/units"
+)
+
+// UserLimits are those in force for one user. The zero value allows all but a raised priority.
+type UserLimits struct {
+	// Quotas has the user's own, and those of the user's groups.
+	Quotas []Quota
+	// MaxTime is the longest that a job or a lease may last, and MaxTimeKey the
+	// config key that says so.
+	MaxTime    time.Duration
+	MaxTimeKey string
+	// DefaultTime is the time limit of a request that has none.
+	DefaultTime time.Duration
+	// Priority is the highest that the user may ask for.
+	Priority int
+}
+
+// A Quota is the most GPUs that some users may hold together, in the whole fleet.
+type Quota struct {
+	// Key is the config key that sets it, and Holder names the user or the group.
+	Key, Holder string
+	Users       []string
+	Max         int
+}
+
+// Held adds up what each of its users holds.
+func (q *Quota) Held(by func(user string) int) (held int) {
+	for _, user := range q.Users {
+		held += by(user)
+	}
+	return held
+}
+
+// Full words the reason of a request that waits for room in the quota.
+func (q *Quota) Full(held int) string {
+	return text.Line(fmt.Sprintf("quota: %s holds %s, %s is %d", q.Holder, text.Count(held, "GPU"), q.Key, q.Max))
+}
+
+// TimeFor returns the time limit of a request that asks for this one, or with zero for none.
+func (l UserLimits) TimeFor(asked time.Duration) time.Duration { return cmp.Or(asked, l.DefaultTime) }
+
+// Check returns an error that names the limit, if a need would exceed one even
+// while nobody held a GPU.
+func (l UserLimits) Check(n Need) error {
+	for _, q := range l.Quotas {
+		if n.GPUs > q.Max {
+			return Refused.Errorf("asked for %d GPUs, but %s is %d", n.GPUs, text.Line(q.Key), q.Max)
+		}
+	}
+	if l.MaxTime > 0 && n.Time > l.MaxTime {
+		return Refused.Errorf("asked for %s, but %s is %s", units.FormatDuration(n.Time), text.Line(l.MaxTimeKey), units.FormatDuration(l.MaxTime))
+	}
+	return nil
+}
