@@ -17,7 +17,7 @@ type Limits struct {
 
 // At returns the limits, or none if they have lapsed.
 func (l Limits) At(now time.Time) Limits {
-	if until := time.Time(l.Until); !until.IsZero() && !now.Before(until) {
+	if !l.Until.IsZero() && !now.Before(l.Until.Time) {
 		return Limits{}
 	}
 	return l
@@ -37,7 +37,7 @@ func (g *Group) check(d *decoder, s section) {
 }
 
 // A Deadline is when something ends. A date alone means the end of that day.
-type Deadline time.Time
+type Deadline struct{ time.Time }
 
 func (*Deadline) schema(definitions) *schema {
 	return &schema{Type: orNull("string"), Pattern: `^[0-9]{4}-[0-9]{2}-[0-9]{2}|\$\{`}
@@ -62,7 +62,7 @@ func (t *Deadline) decode(d *decoder, v value) {
 			d.failf(v.place(), "%v", err)
 		}
 	}
-	*t = Deadline(end)
+	t.Time = end
 }
 
 func (q *Queue) check(d *decoder, s section) {
