@@ -57,7 +57,7 @@ func drawRequest(t *rapid.T, l *lab) placement.Request {
 		return n
 	})
 	r := placement.Request{User: rapid.SampledFrom(users).Draw(t, "user"), Need: needs.Draw(t, "need")}
-	if placement.Feasible(r.Need, l.Snapshot.GPUs, l.Limits) != nil {
+	if placement.Feasible(r.Need, l.Snapshot.GPUs, l.Limits) != nil || l.Limits.Users(r.User).Check(r.Need) != nil {
 		r.Need.GPUs, r.Need.GPUIDs = 1, nil
 	}
 	r.Submitted = l.Now.Add(-time.Duration(rapid.IntRange(0, 3).Draw(t, "age")) * time.Minute)
