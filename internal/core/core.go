@@ -131,6 +131,7 @@ func New(now time.Time, setup Setup, stored effect.Stored) (*State, error) {
 			out.CommitNow()
 		}
 	}
+	s.spread() // or the first input would meet parts that have not heard of each other's records
 	return s, nil
 }
 

@@ -206,16 +206,22 @@ func (w *World) heal() error {
 			return err
 		}
 	}
-	w.wait(w.watchers[0].cfg.Queue.Grace + 10*time.Second)
+	var stopped []*process
 	for _, m := range w.machines {
-		for _, p := range m.processes {
-			if p.alive && p.stopped {
-				broken("KILL after TERM", "%s on %s had TERM, and still runs", p.name, m.name)
-			}
+		stopped = append(stopped, slices.DeleteFunc(slices.Clone(m.processes), func(p *process) bool { return !p.stopped })...)
+	}
+	w.wait(w.watchers[0].cfg.Queue.Grace + time.Second)
+	for _, p := range stopped {
+		if p.alive {
+			broken("KILL after TERM", "%s had TERM, and still runs", p.name)
 		}
 	}
 	for round := 0; w.endAllWork(); round++ {
-		if w.wait(5 * time.Second); round > 200 {
+		// Time passes only if that is all that they wait for.
+		if w.settle(); !w.anyJobRuns() {
+			w.wait(2 * time.Second)
+		}
+		if round > 500 {
 			broken("progress", "jobs still wait, with every fault mended:\n%s", w.queues())
 		}
 	}
@@ -226,6 +232,12 @@ func (w *World) heal() error {
 		}
 	}
 	return nil
+}
+
+func (w *World) anyJobRuns() bool {
+	return slices.ContainsFunc(w.machines, func(m *machine) bool {
+		return slices.ContainsFunc(m.processes, func(p *process) bool { return p.alive && p.attempt != nil })
+	})
 }
 
 // endAllWork reports whether any job was not over.

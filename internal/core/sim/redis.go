@@ -200,7 +200,7 @@ func (x *watcher) survey() {
 		h := model.Host{Watcher: other.id, Name: other.machine.name, System: true, Stale: true, Silent: true, Snapshot: &sampler.Snapshot{}}
 		if other.up() && !x.redis.down {
 			state, _ := other.state.HostState()
-			if h.State, h.Silent = overTheWire(state), false; state.Problem == "" {
+			if h.State, h.Silent = state, false; state.Problem == "" {
 				h.Stale, h.Snapshot = false, h.State.Snapshot
 			}
 		}
