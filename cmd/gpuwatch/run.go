@@ -17,6 +17,7 @@ import (
 func newRunCommand(a *app) *cobra.Command {
 	var r model.AcquireRequest
 	var shell bool
+	var image containerFlags
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- CMD…",
 		Short: "Wait your turn for GPUs, then run a command in this terminal",
@@ -26,7 +27,15 @@ and the exit status are as without gpuwatch. The GPUs are held until CMD exits.`
   gpuwatch run --gpus 2 --time 4h -- bash`,
 		Args: func(cmd *cobra.Command, args []string) error { return checkCommandArgs(cmd, args, shell) },
 		RunE: func(cmd *cobra.Command, args []string) error {
-			command, err := localCommand(cmd, args, shell, r.Need)
+			container, err := image.container(cmd, false)
+			if err != nil {
+				return err
+			}
+			parser := cmdline.NewParser(".", os.Environ())
+			if container != nil {
+				parser = cmdline.NewImageParser()
+			}
+			command, err := localCommand(cmd, parser, args, shell, r.Need)
 			if err != nil {
 				return err
 			}
@@ -39,7 +48,11 @@ and the exit status are as without gpuwatch. The GPUs are held until CMD exits.`
 			if err != nil {
 				return err
 			}
-			return become(command.Args, jobenv.Apply(grant, os.Environ()))
+			env := jobenv.Apply(grant, os.Environ())
+			if container != nil {
+				return becomeContainer(container, command.Args, env)
+			}
+			return become(command.Args, env)
 		},
 	}
 	waiterFlags(cmd, &r)
@@ -47,13 +60,13 @@ and the exit status are as without gpuwatch. The GPUs are held until CMD exits.`
 	shellFlag(cmd, &shell)
 	cmd.Flags().StringVar(&r.Note, "name", "", "what others see it as")
 	cmd.Flags().Var((*durationFlag)(&r.Need.Time), "time", "end the command after this long")
+	image.add(cmd)
 	return cmd
 }
 
 // localCommand reads a command that this process is to become, and refuses one
 // that cannot run before anything waits for it.
-func localCommand(cmd *cobra.Command, args []string, shell bool, need model.Need) (cmdline.Command, error) {
-	parser := cmdline.NewParser(".", os.Environ())
+func localCommand(cmd *cobra.Command, parser *cmdline.Parser, args []string, shell bool, need model.Need) (cmdline.Command, error) {
 	command, err := parseCommand(parser, args, shell)
 	if err != nil {
 		return command, err

@@ -27,6 +27,7 @@ type submitFlags struct {
 	from  string
 	shell bool
 	after []string
+	image containerFlags
 }
 
 func newSubmitCommand(a *app) *cobra.Command {
@@ -75,6 +76,7 @@ A sweep is accepted whole or not at all.`,
 	flags.StringArrayVar(&f.sweep.Params, "param", nil, "a sweep that fills {NAME} with each value of `NAME=A,B`")
 	flags.StringVar(&f.from, "from", "", "a sweep with a shell command from each line of `FILE`, or - for stdin")
 	flags.IntVar(&f.MaxRunning, "max-running", 0, "run at most `N` jobs of the sweep at once")
+	f.image.add(cmd)
 	flags.StringVar(&f.Host, "host", "", "run it on the fleet's host of this `NAME`, or on any")
 	flags.StringVar(&f.sweep.Output, "output", "", "append its output to `FILE`")
 	flags.StringSliceVar(&f.Notify, "notify", nil, "tell me through this `NOTIFIER` when it ends")
@@ -111,8 +113,13 @@ func (f *submitFlags) fill(cmd *cobra.Command, args []string) (err error) {
 	f.Dir, f.Env, f.Umask = model.Raw(dir), model.Convert[model.Raw](env), syscall.Umask(0)
 	syscall.Umask(f.Umask)
 	f.OpenFiles = proc.OpenFiles()
+	if f.Container, err = f.image.container(cmd, f.Host != ""); err != nil {
+		return err
+	}
 	parser := cmdline.NewParser(dir, env)
-	parser.Remote = f.Host != ""
+	if parser.Remote = f.Host != ""; f.Container != nil {
+		parser = cmdline.NewImageParser()
+	}
 	return f.addCommands(cmd, parser, members)
 }
 

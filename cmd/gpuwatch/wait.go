@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/event"
+	"github.com/gpuwatch/gpuwatch/internal/cli/cmdline"
 	"github.com/gpuwatch/gpuwatch/internal/cli/setup"
 	"github.com/gpuwatch/gpuwatch/internal/cli/wait"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
@@ -86,7 +87,7 @@ func (f *waitFlags) waitForGPUs(ctx context.Context, a *app, cmd *cobra.Command,
 		if f.wish.Fleet {
 			return errors.New("a command runs on this host; for any host, use `gpuwatch submit --host any`")
 		}
-		parsed, err := localCommand(cmd, command, false, f.need)
+		parsed, err := localCommand(cmd, cmdline.NewParser(".", os.Environ()), command, false, f.need)
 		if err != nil {
 			return err
 		}

@@ -31,7 +31,7 @@ func (s *State) startAttempts() {
 		start := effect.StartJob{
 			Lease: l, Job: j.Job, Grant: s.grantOf(&l, j.ID), Limit: s.timeFor(j.Of.User.Name, j.Of.Need.Time), Grace: s.graceOf(&j), Tail: len(j.Of.Notify) > 0,
 		}
-		start.Grant.Index = j.Index
+		start.Grant.Index, start.Container = j.Index, j.Of.Container
 		if l.Borrowed && !l.Preemptible { // the request that it is held for has not agreed to wait longer
 			start.Grace = min(start.Grace, s.cfg.Queue.Grace)
 		}
@@ -104,7 +104,7 @@ func (in AttemptEnded) apply(s *State) {
 	}
 	if in.Strays {
 		s.jobs.LoseSupervisor(j.ID, why)
-		if j.Cancelling {
+		if j.Cancelling || j.Of.Container != nil {
 			s.leases.EndStrays(l.ID)
 		}
 		return

@@ -124,8 +124,12 @@ func New(now time.Time, setup Setup, stored effect.Stored) (*State, error) {
 	}
 	s.counters.LastJob = cmp.Or(s.counters.LastJob, setup.LastFolder)
 	for l := range s.leases.All() {
-		j, _ := s.jobs.Get(l.Job)
-		s.leases.Resume(l.ID, j.Attempt, s.self.Process.Boot)
+		j, isJob := s.jobs.Get(l.Job)
+		attempt := effect.Attempt{Number: j.Attempt, Submission: j.Submission}
+		if isJob {
+			attempt.Container = j.Of.Container
+		}
+		s.leases.Resume(l.ID, attempt, s.self.Process.Boot)
 		if j.Cancelling {
 			s.cancelled = append(s.cancelled, j.ID)
 			out.CommitNow()

@@ -33,6 +33,8 @@ type Parser struct {
 	// Remote means that the commands run on another host, whose files cannot be seen.
 	Remote bool
 
+	// inImage means that nobody can tell yet whether there is a bash.
+	inImage bool
 	dir     string
 	env     []string
 	lookups map[program]error
@@ -51,6 +53,9 @@ func NewParser(dir string, env []string) *Parser {
 	}
 	return p
 }
+
+// NewImageParser returns a parser for commands that run in a container.
+func NewImageParser() *Parser { return &Parser{Shell: "bash", Remote: true, inImage: true} }
 
 // Args reads a program and its arguments. Any NAME=value before them sets a variable.
 func (p *Parser) Args(words []string) (Command, error) {

@@ -11,7 +11,10 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-const plainShell = "/bin/sh"
+const (
+	plainShell = "/bin/sh"
+	bashIfAny  = `command -v bash >/dev/null && exec bash --norc -c "$1"; exec sh -c "$1"`
+)
 
 // A script is a parsed shell line.
 type script struct {
@@ -42,7 +45,9 @@ func (p *Parser) Line(line string) (Command, error) {
 		line = line[:at] + "exec " + line[at:]
 	}
 	command.Args = []string{p.Shell, "-c", line}
-	if p.Shell != plainShell {
+	if p.inImage {
+		command.Args = []string{plainShell, "-c", bashIfAny, "sh", line}
+	} else if p.Shell != plainShell {
 		// Started through ssh, bash would read ~/.bashrc, which may pick other GPUs.
 		command.Args = slices.Insert(command.Args, 1, "--norc")
 	}

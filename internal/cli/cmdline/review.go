@@ -35,6 +35,9 @@ func (p *Parser) review(calls []call) []string {
 	if slices.ContainsFunc(calls, call.picksGPUs) {
 		warnings = append(warnings, "the command sets CUDA_VISIBLE_DEVICES, so it may use GPUs that were not given to it; leave that out, and use --gpu-ids to choose GPUs")
 	}
+	for _, c := range calls {
+		warnings = append(warnings, c.reviewContainer()...)
+	}
 	if len(calls) == 1 && len(calls[0].args) > 2 && calls[0].args[1] == "-c" && known(calls[0].args[2]) {
 		if shell := calls[0].program(); shell == "sh" || shell == "bash" {
 			if s, err := parse(calls[0].args[2], "bash"); err == nil {

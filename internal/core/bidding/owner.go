@@ -78,7 +78,7 @@ func LoadOwner(out *effect.Buffer, book *jobs.Book, host string, allowance Allow
 
 // KindOf returns that of a job which other hosts may run.
 func KindOf(j *jobs.Job) model.JobKind {
-	kind := model.JobKind{Offer: *j.Of.Offer, User: j.Of.User, Need: j.Of.Need, Program: j.Args[0], Features: j.Of.Features()}
+	kind := model.JobKind{Offer: *j.Of.Offer, User: j.Of.User, Need: j.Of.Need, Program: j.Of.Program(&j.Command), Features: j.Of.Features()}
 	kind.NotHere = ""
 	if j.Of.MaxRunning > 0 {
 		kind.Sweep = j.Of.ID

@@ -43,7 +43,7 @@ func (c *Cards) Attribute(s *sampler.Snapshot, info map[int]model.ProcessInfo) (
 				}
 			}
 			seen.ProcessInfo = info[p.PID]
-			parent := c.startedBy(seen.Lineage, gpu.UUID)
+			parent := cmp.Or(c.startedBy(seen.Lineage, gpu.UUID), c.containedBy(p, seen.Token))
 			p.Lease = c.leaseOf(s, gpu, p, &seen, parent)
 			seen.lease = p.Lease
 			c.seen[at] = seen
@@ -96,6 +96,16 @@ func (c *Cards) startedBy(lineage []model.Process, uuid string) *leases.Lease {
 		if len(owners) > 0 {
 			return &owners[max(0, slices.IndexFunc(owners, func(l leases.Lease) bool { return slices.Contains(l.UUIDs, uuid) }))]
 		}
+	}
+	return nil
+}
+
+// containedBy returns the lease of the job whose token a process in a container has.
+// Such a process is the child of the engine's daemon. A token is no secret, so
+// it counts only for the job's user and for root.
+func (c *Cards) containedBy(p *sampler.Process, token string) *leases.Lease {
+	if l, ok := c.leases.Get(token); ok && l.Job != 0 && p.Container != "" && (p.User == "root" || string(p.User) == l.User.Name) {
+		return &l
 	}
 	return nil
 }

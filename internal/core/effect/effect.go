@@ -67,7 +67,15 @@ type Release struct {
 type Resume struct {
 	effect
 	Lease   model.Lease
-	Attempt int
+	Attempt Attempt
+}
+
+// An Attempt is what it takes to see a job's lease through without its supervisor.
+type Attempt struct {
+	Number int
+	// Submission names the stored environment in which Container, unless nil, is removed.
+	Submission int64
+	Container  *model.Container
 }
 
 // Watch waits for a process of a hold to exit. Its outcome is Exited.
@@ -83,6 +91,8 @@ type StartJob struct {
 	Lease model.Lease
 	Job   model.Job
 	Grant model.Grant
+	// Container is nil for a job that runs on the host itself.
+	Container *model.Container
 	// Limit is the longest that it may run, and Grace the time from TERM to KILL.
 	Limit, Grace time.Duration
 	// Warning has its Before filled in.

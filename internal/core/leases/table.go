@@ -87,7 +87,7 @@ func (t *Table) SetGrace(grace time.Duration) { t.grace = grace }
 
 // Resume takes up a lease that an earlier watcher granted. attempt is its job's,
 // and boot the id of the running boot.
-func (t *Table) Resume(id string, attempt int, boot string) {
+func (t *Table) Resume(id string, attempt effect.Attempt, boot string) {
 	l := t.byID[id]
 	t.out.Do(effect.Resume{Lease: l.Lease.Lease, Attempt: attempt})
 	switch {

@@ -15,6 +15,7 @@ var jobFeatures = []feature{
 	{"grace", func(t *Terms) bool { return t.Grace != 0 }},
 	{"requeue", func(t *Terms) bool { return t.Requeue }},
 	{"preemptible", func(t *Terms) bool { return t.Need.Preemptible }},
+	{"image", func(t *Terms) bool { return t.Container != nil }},
 }
 
 // Features names those that the terms use.

@@ -36,6 +36,8 @@ type Terms struct {
 	Grace time.Duration `json:"grace_ns,omitempty"`
 	// Requeue queues an attempt again that was warned, or reached its time limit.
 	Requeue bool `json:"requeue,omitempty"`
+	// Container is nil for jobs that run on the host itself.
+	Container *Container `json:"container,omitempty"`
 }
 
 // ForGuest leaves out what a job's owner sees to, and not the host that runs it.

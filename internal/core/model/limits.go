@@ -27,6 +27,9 @@ func (r *SubmitRequest) Check() error {
 	case r.Retries < 0 || r.MaxRunning < 0:
 		return Invalid.Errorf("--retries and --max-running cannot be negative")
 	}
+	if err := r.Container.Check(r.Dir); err != nil {
+		return err
+	}
 	envBytes, err := measure(r.Env)
 	for i := 0; err == nil && i < len(r.Commands); i++ {
 		err = r.Commands[i].check(envBytes)

@@ -37,17 +37,21 @@ func (k *Launcher) startJob(e effect.StartJob) {
 			return
 		}
 	}
-	supervisor, env, locks := l.ready, l.env, l.locks.Files()
+	supervisor, account, env, locks := l.ready, l.account, l.env, l.locks.Files()
 	l.ready, l.env, l.ordered = nil, nil, true
 	go func() {
-		result, err := supervisor.Run(runner.Job{
+		job := runner.Job{
 			Attempt: j.Attempt, Token: e.Lease.ID, Args: model.Convert[string](j.Args), Output: string(j.Output),
 			Env: jobenv.Apply(e.Grant, model.Convert[string](env.Env)), Dir: string(env.Dir), Umask: env.Umask, OpenFiles: env.OpenFiles,
 			Limit: e.Limit, Grace: e.Grace, Tail: e.Tail, Warning: unix.SignalNum("SIG" + e.Warning.Signal), WarnBefore: e.Warning.Before,
-		}, k.Folder(j.ID), locks)
+		}
+		if e.Container != nil {
+			contain(&job, e.Container, account)
+		}
+		result, err := supervisor.Run(job, k.Folder(j.ID), locks)
 		if err != nil {
 			supervisor.Dismiss()
-			k.awaitOutcome(l.ctx, e.Lease, j.Attempt, err.Error())
+			k.awaitOutcome(l.ctx, e.Lease, effect.Attempt{Number: j.Attempt, Submission: j.Submission, Container: e.Container}, err.Error())
 			return
 		}
 		l.finished.Store(supervisor)
@@ -75,11 +79,11 @@ func (k *Launcher) giveWay(e effect.GiveWay) {
 
 // awaitOutcome reads from a job's folder what its supervisor will not say. Without a
 // result, the attempt lasts for as long as any of its processes does.
-func (k *Launcher) awaitOutcome(ctx context.Context, l model.Lease, attempt int, cause string) {
+func (k *Launcher) awaitOutcome(ctx context.Context, l model.Lease, attempt effect.Attempt, cause string) {
 	if proc.ID(l.Supervisor).Wait(ctx) != nil {
 		return
 	}
-	begun, result := k.Folder(l.Job).Outcome(attempt)
+	begun, result := k.Folder(l.Job).Outcome(attempt.Number)
 	if result != nil {
 		k.Post(core.AttemptEnded{Lease: l.ID, Result: resultOf(result)})
 		return
@@ -90,6 +94,9 @@ func (k *Launcher) awaitOutcome(ctx context.Context, l model.Lease, attempt int,
 		if left[0].Wait(ctx) != nil {
 			return
 		}
+	}
+	if k.removeContainer(ctx, &l, attempt); ctx.Err() != nil {
+		return
 	}
 	k.Post(core.AttemptEnded{Lease: l.ID, NeverBegan: !begun, Cause: cause})
 }

@@ -35,6 +35,7 @@ func Apply(g model.Grant, env []string) []string {
 	set := func(name, value string) { env = append(unset(env, name), name+"="+value) }
 	set("CUDA_VISIBLE_DEVICES", visible)
 	set("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
+	set("NVIDIA_VISIBLE_DEVICES", cmp.Or(uuids, "void")) // for container engines
 	set("GPUWATCH_GPU_UUIDS", uuids)
 	set("GPUWATCH_GPU_COUNT", strconv.Itoa(len(g.GPUs)))
 	if !has(env, "PYTHONUNBUFFERED") {

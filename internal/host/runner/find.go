@@ -89,7 +89,7 @@ func Survivors(command []string, owners map[Folder]int) map[Folder]Survivor {
 					break
 				}
 			}
-		} else if first, ok := oldest[stat.Session]; (!ok || stat.Start < first.Start) && proc.Getenv(stat.PID, tokenVariable) != "" {
+		} else if first, ok := oldest[stat.Session]; (!ok || stat.Start < first.Start) && proc.Getenv(stat.PID, TokenVariable) != "" {
 			oldest[stat.Session] = stat
 		}
 	}
@@ -103,7 +103,7 @@ func Survivors(command []string, owners map[Folder]int) map[Folder]Survivor {
 	}
 	for f, s := range found {
 		if stat, ok := oldest[s.Supervisor.PID]; ok && owns(stat.PID, f) {
-			s.Main, s.Token = stat, proc.Getenv(stat.PID, tokenVariable)
+			s.Main, s.Token = stat, proc.Getenv(stat.PID, TokenVariable)
 			s.Main.Name = cleanDetail(stat.Name)
 			found[f] = s
 		}

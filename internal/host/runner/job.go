@@ -18,8 +18,8 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 )
 
-// tokenVariable carries Job.Token.
-const tokenVariable = "GPUWATCH_ATTEMPT"
+// TokenVariable carries Job.Token.
+const TokenVariable = "GPUWATCH_ATTEMPT"
 
 // settleTime lets a command's helpers, such as a tee on its output, end by
 // themselves before they count as left behind.
@@ -33,6 +33,9 @@ func (j *Job) run(dir jobDir, locks []*os.File, asked requests) Result {
 		return Result{ExitCode: cannotRun, Detail: "opening its output: " + err.Error()}
 	}
 	defer log.Close()
+	if j.Cleanup != nil && j.Cleanup.AlsoBefore {
+		_ = j.Cleanup.run() // the command will meet the same fault, and tell of it
+	}
 	pid, err := j.start(log, locks)
 	if err != nil {
 		_, _ = fmt.Fprintln(log, "gpuwatch:", err)
@@ -54,7 +57,7 @@ func (j *Job) run(dir jobDir, locks []*os.File, asked requests) Result {
 	mustEnd := true
 	select {
 	case <-exited:
-		if mustEnd = leftovers && pause(alone, settleTime); mustEnd {
+		if mustEnd = leftovers && pause(alone, settleTime); mustEnd && j.Cleanup == nil { // else they are an engine's helpers
 			left = names(descendants())
 		}
 	default:
@@ -66,6 +69,9 @@ func (j *Job) run(dir jobDir, locks []*os.File, asked requests) Result {
 		pause(alone, scanEvery)
 	}
 	<-alone.Done()
+	if err := j.Cleanup.run(); err != nil {
+		logLast(log, err.Error())
+	}
 
 	if result.Leftovers = len(left); result.Leftovers > 0 {
 		logLeftovers(log, left)
@@ -91,11 +97,16 @@ func names(processes []proc.ID) []string {
 func logLeftovers(log *os.File, names []string) {
 	const maxNames = 5
 	distinct := slices.Compact(slices.Sorted(slices.Values(names)))
+	logLast(log, fmt.Sprintf("ended %s: %q. A job ends when its command exits, so leave out the & or end the script with `wait`.",
+		leftBehind(len(names)), strings.Join(distinct[:min(len(distinct), maxNames)], ", ")))
+}
+
+// logLast writes to the log of a job that has ended.
+func logLast(log *os.File, line string) {
 	// A full pipe that nobody reads must not keep the GPUs.
 	_ = unix.SetNonblock(int(log.Fd()), true)
 	_ = log.SetWriteDeadline(time.Now().Add(time.Second))
-	_, _ = fmt.Fprintf(log, "gpuwatch: ended %s: %q. A job ends when its command exits, so leave out the & or end the script with `wait`.\n",
-		leftBehind(len(names)), strings.Join(distinct[:min(len(distinct), maxNames)], ", "))
+	_, _ = fmt.Fprintln(log, "gpuwatch:", line)
 }
 
 // reapUntil reaps children until pid has exited or none is left, and reports
@@ -128,14 +139,17 @@ func (j *Job) start(log *os.File, locks []*os.File) (pid int, err error) {
 	for _, lock := range locks {
 		files = append(files, lock.Fd())
 	}
-	env := slices.DeleteFunc(slices.Clone(j.Env), func(entry string) bool { return strings.HasPrefix(entry, tokenVariable+"=") })
-	attr := &syscall.ProcAttr{Dir: j.Dir, Env: append(env, tokenVariable+"="+j.Token), Files: files, Sys: &syscall.SysProcAttr{Setpgid: true}}
+	attr := &syscall.ProcAttr{Dir: j.Dir, Env: append(withoutToken(j.Env), TokenVariable+"="+j.Token), Files: files, Sys: &syscall.SysProcAttr{Setpgid: true}}
 	defer setOpenFiles(j.OpenFiles, log)()
 	err = execute(j.Args, j.Dir, j.Env, func(path string, args []string) (err error) {
 		pid, err = syscall.ForkExec(path, args, attr)
 		return err
 	})
 	return pid, err
+}
+
+func withoutToken(env []string) []string {
+	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return strings.HasPrefix(entry, TokenVariable+"=") })
 }
 
 func (j *Job) openOutput(dir jobDir) (*os.File, error) {

@@ -55,7 +55,8 @@ type Job struct {
 	Warning    syscall.Signal
 	WarnBefore time.Duration
 	// Tail asks for the end of the output in the Result.
-	Tail bool
+	Tail    bool
+	Cleanup *Cleanup
 }
 
 // A Hold keeps locks for a process that the supervisor did not start, or for
@@ -68,6 +69,7 @@ type Hold struct {
 	// StopHolder ends the holder at that time, with Grace from TERM to KILL.
 	StopHolder bool
 	Grace      time.Duration
+	Cleanup    *Cleanup
 }
 
 // A Result is how an attempt ended. A user can forge their own.
@@ -124,6 +126,7 @@ type order struct {
 	Account *Account
 	Job     *Job
 	Hold    *Hold
+	Cleanup *Cleanup
 	// Detach has the order carried out by a new supervisor that is nobody's child.
 	Detach bool
 }

@@ -116,7 +116,7 @@ func Strays(supervisor proc.ID, token string, uid int) []proc.ID {
 }
 
 // InJob reports whether this process is part of a job, and so ends with it.
-func InJob() bool { return os.Getenv(tokenVariable) != "" }
+func InJob() bool { return os.Getenv(TokenVariable) != "" }
 
 // Token returns that of the attempt which started a process, or nothing.
-func Token(pid int) string { return proc.Getenv(pid, tokenVariable) }
+func Token(pid int) string { return proc.Getenv(pid, TokenVariable) }

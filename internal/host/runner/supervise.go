@@ -46,11 +46,13 @@ func Supervise(command []string) error {
 		switch {
 		case o.Detach:
 			return w.out.Encode(passOn(command, *o.Hold, files))
+		case o.Cleanup != nil:
+			return w.out.Encode(reportOf(o.Cleanup.run()))
 		case o.Hold != nil:
 			locks.keep(files)
 			o.Hold.wait()
 			locks.close()
-			return nil
+			return o.Hold.Cleanup.run()
 		}
 		locks.keep(files[1:])
 		if !superviseJob(w, o.Job, jobDir{files[0]}, locks, requests{stop, giveWay}) {
@@ -112,6 +114,10 @@ func passOn(command []string, hold Hold, locks []*os.File) report {
 	if err == nil {
 		err = next.Hold(hold, locks)
 	}
+	return reportOf(err)
+}
+
+func reportOf(err error) report {
 	if err != nil {
 		return report{Refusal: err.Error()}
 	}

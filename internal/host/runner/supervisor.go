@@ -98,17 +98,21 @@ func HoldForSelf(command []string, locks []*os.File) error {
 	if err != nil {
 		return err
 	}
+	return detach(command, Hold{Holder: self}, locks)
+}
+
+func detach(command []string, hold Hold, locks []*os.File) error {
 	between, err := start(command)
 	if err != nil {
 		return err
 	}
 	defer between.Dismiss()
-	if err := between.wire.send(order{Hold: &Hold{Holder: self}, Detach: true}, locks); err != nil {
+	if err := between.wire.send(order{Hold: &hold, Detach: true}, locks); err != nil {
 		return err
 	}
 	var answer report
 	if err := between.wire.in.Decode(&answer); err != nil {
-		return fmt.Errorf("handing the GPU locks to a supervisor: %w", err)
+		return fmt.Errorf("starting a supervisor: %w", err)
 	}
 	if answer.Refusal != "" {
 		return errors.New(answer.Refusal)
