@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 	"github.com/gpuwatch/gpuwatch/internal/ui/terminal"
 )
 
@@ -17,13 +19,16 @@ func newAlertCommand(a *app) *cobra.Command {
 	var r model.AlertRequest
 	var list, asJSON bool
 	var cancel string
+	var pid int
+	var idle time.Duration
 	cmd := &cobra.Command{
 		Use:   "alert",
-		Short: "Be told when GPUs match, with no config edit",
+		Short: "Be told when GPUs match, or when a process of yours ends",
 		Long: `Add a rule of your own, and print its id. It survives a restart of the watcher,
-and ends when it has fired, unless --keep.`,
+and ends when it has fired, unless --keep. One with --pid lasts until that process ends.`,
 		Example: `  gpuwatch alert --when 'memory_free > 40GiB' --gpus 2 --for 5m --reserve 30m
   gpuwatch alert --when idle --gpus 4 --fleet --via lab
+  gpuwatch alert --pid 4184 --idle 20m
   gpuwatch alert --list
   gpuwatch alert --cancel 3`,
 		Args: cobra.NoArgs,
@@ -31,8 +36,16 @@ and ends when it has fired, unless --keep.`,
 			switch {
 			case list:
 				return listAlerts(cmd, asJSON)
+			case cmd.Flags().Changed("pid"):
+				process, err := proc.Find(pid)
+				if err != nil {
+					return exitWith(exitUnmet, fmt.Errorf("no process of yours has PID %d; `gpuwatch status` shows those on GPUs", pid))
+				}
+				r.GPUs, r.Process = 0, &model.AlertProcess{Process: model.Process(process), Idle: idle}
+			case cmd.Flags().Changed("idle"):
+				return errors.New("--idle needs --pid; to wait for an idle GPU, use --when idle")
 			case cancel == "" && r.When == "":
-				return errors.New("say what to wait for, as in `gpuwatch alert --when idle`, or give --list or --cancel")
+				return errors.New("say what to wait for, as in `gpuwatch alert --when idle`, or give --pid, --list or --cancel")
 			case cancel != "":
 				id, err := strconv.ParseInt(strings.TrimPrefix(cancel, "alert-"), 10, 64)
 				if err != nil {
@@ -50,6 +63,8 @@ and ends when it has fired, unless --keep.`,
 	flags.IntVar(&r.GPUs, "gpus", 1, "how many GPUs must match: `N`")
 	flags.Var((*durationFlag)(&r.For), "for", "how long each must have matched")
 	flags.Var((*durationFlag)(&r.Reserve), "reserve", "hold them for me this long")
+	flags.IntVar(&pid, "pid", 0, "tell me when my process with this `PID` ends")
+	flags.Var((*durationFlag)(&idle), "idle", "with --pid: also when it leaves its GPU unused this long")
 	flags.StringVar(&r.Via, "via", "", "send it through this `NOTIFIER`")
 	flags.StringVar(&r.To, "to", "", "send it to this `ADDRESS`")
 	flags.BoolVar(&r.Keep, "keep", false, "tell me every time")
@@ -58,7 +73,10 @@ and ends when it has fired, unless --keep.`,
 	flags.BoolVar(&asJSON, "json", false, "with --list: print JSON")
 	flags.StringVar(&cancel, "cancel", "", "remove the alert with this `ID`")
 	a.completeNotifiers(cmd, "via")
-	exclusiveFlags(cmd, "when", "list", "cancel")
+	exclusiveFlags(cmd, "when", "pid", "list", "cancel")
+	for _, name := range []string{"gpus", "for", "reserve"} {
+		exclusiveFlags(cmd, "pid", name)
+	}
 	return cmd
 }
 

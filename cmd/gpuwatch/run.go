@@ -44,6 +44,9 @@ and the exit status are as without gpuwatch. The GPUs are held until CMD exits.`
 				return err
 			}
 			r.Run, r.Note = true, cmp.Or(r.Note, command.Name)
+			if len(r.Notify) > 0 {
+				warnOfProblems(cmd)
+			}
 			grant, err := a.acquire(cmd, r)
 			if err != nil {
 				return err
@@ -61,6 +64,8 @@ and the exit status are as without gpuwatch. The GPUs are held until CMD exits.`
 	cmd.Flags().StringVar(&r.Note, "name", "", "what others see it as")
 	cmd.Flags().Var((*durationFlag)(&r.Need.Time), "time", "end the command after this long")
 	image.add(cmd)
+	cmd.Flags().StringSliceVar(&r.Notify, "notify", nil, "tell me through this `NOTIFIER` when it ends")
+	a.completeNotifiers(cmd, "notify")
 	return cmd
 }
 

@@ -36,7 +36,7 @@ func (in Acquire) apply(s *State) {
 	default:
 		s.leases.EndHold(l.ID, event.LeaseReleased, "another took its GPUs while the watcher was down")
 	}
-	if s.refuse(in.From, cmp.Or(s.checkCommand(r.Lease), s.CheckHere(c, r.Need), s.checkRoom(c, 1))) {
+	if s.refuse(in.From, cmp.Or(s.checkCommand(r.Lease), s.checkNotifiers(r.Notify, c.Name), s.CheckHere(c, r.Need), s.checkRoom(c, 1))) {
 		return
 	}
 	ordered, _ := s.sampling.Counts()
@@ -63,6 +63,7 @@ func (s *State) beginHold(r waiting.Request, draft string) {
 	s.line.Remove(r.ID)
 	s.leases.ConfirmHold(draft, s.timeFor(r.Owner.Name, r.Need.Time))
 	l, _ := s.leases.Get(draft)
+	s.notifyOfRun(&l.Lease, r.Command.Notify)
 	s.out.AfterCommit(effect.Reply{Call: r.Command.Call, Grant: s.grantOf(&l.Lease, l.Run)})
 }
 

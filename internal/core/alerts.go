@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -27,26 +28,44 @@ func (in AddAlert) apply(s *State) {
 	a.User, a.Created = in.Caller.User, s.out.Now()
 	var err error
 	if a.Routes, err = s.routes(in.Caller, in.Request.Via, in.Request.To); err == nil {
-		a, err = s.rules.AddAlert(a, s.counters.LastAlert)
+		a, err = s.addAlert(a)
 	}
 	if !s.refuse(in.From, err) {
-		s.counters.LastAlert = a.ID
-		s.saveCounters()
-		s.sampling.Want()
 		s.out.Reply(effect.Reply{Call: in.Call, Alert: a})
 	}
 }
 
+func (s *State) addAlert(a model.Alert) (model.Alert, error) {
+	if a.ID = s.rules.NextAlertID(s.counters.LastAlert); a.Process != nil {
+		s.runs.Add(a)
+	} else if err := s.rules.AddAlert(a); err != nil {
+		return a, err
+	}
+	s.counters.LastAlert = a.ID
+	s.saveCounters()
+	s.sampling.Want()
+	return a, nil
+}
+
+func (s *State) allAlerts() []model.Alert {
+	all := append(s.rules.Alerts(), s.runs.All()...)
+	slices.SortFunc(all, func(a, b model.Alert) int { return cmp.Compare(a.ID, b.ID) })
+	return all
+}
+
 func (s *State) checkAlert(c model.Caller, a *model.Alert) error {
+	if own := len(slices.DeleteFunc(s.allAlerts(), func(other model.Alert) bool { return other.User != c.User })); own >= maxAlerts {
+		return model.Refused.Errorf("you have %d alerts, which is the limit; see `gpuwatch alert --list`", own)
+	}
+	if a.Process != nil {
+		return checkProcessAlert(a)
+	}
 	need := model.Need{GPUs: a.GPUs, When: a.When}
-	own := len(slices.DeleteFunc(s.rules.Alerts(), func(other model.Alert) bool { return other.User != c.User }))
 	switch err := s.checkNeed(c, need); {
 	case err != nil:
 		return err
 	case a.GPUs < 1 || a.When == "":
 		return model.Invalid.Errorf("an alert needs --when, and --gpus of at least 1")
-	case own >= maxAlerts:
-		return model.Refused.Errorf("you have %d alerts, which is the limit; see `gpuwatch alert --list`", own)
 	case a.Fleet && !s.setup.InFleet:
 		return model.ErrNoFleet
 	case a.Fleet && a.Reserve > 0:
@@ -103,7 +122,7 @@ func (s *State) routes(c model.Caller, via, to string) (routes []model.Route, er
 // Alerts lists the caller's, or for root all.
 func (s *State) Alerts(c model.Caller) []model.Alert {
 	hidden := func(a model.Alert) bool { return s.self.Permit(c, model.ToOwn(a.User, "")) != nil }
-	return append([]model.Alert{}, slices.DeleteFunc(s.rules.Alerts(), hidden)...)
+	return append([]model.Alert{}, slices.DeleteFunc(s.allAlerts(), hidden)...)
 }
 
 // CancelAlert removes one.
@@ -113,13 +132,17 @@ type CancelAlert struct {
 }
 
 func (in CancelAlert) apply(s *State) {
-	alerts := s.rules.Alerts()
+	alerts := s.allAlerts()
 	switch i := slices.IndexFunc(alerts, func(a model.Alert) bool { return a.ID == in.ID }); {
 	case !s.allow(in.From):
 	case i < 0:
 		s.refuse(in.From, model.Refused.Errorf("there is no alert %d; see `gpuwatch alert --list`", in.ID))
 	case s.allow(in.From, model.ToOwn(alerts[i].User, fmt.Sprintf("cancel alert %d", in.ID))):
-		s.rules.RemoveAlert(in.ID)
+		if alerts[i].Process != nil {
+			s.runs.Remove(in.ID)
+		} else {
+			s.rules.RemoveAlert(in.ID)
+		}
 		s.out.Reply(effect.Reply{Call: in.Call})
 	}
 }

@@ -28,6 +28,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/core/leases"
 	"github.com/gpuwatch/gpuwatch/internal/core/messages"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/core/runs"
 	"github.com/gpuwatch/gpuwatch/internal/core/waiting"
 )
 
@@ -67,6 +68,7 @@ type State struct {
 	sampling *devices.Sampling
 	cards    *devices.Cards
 	rules    *actions.Rules
+	runs     *runs.Alerts
 	sender   *messages.Sender
 	fleet    fleet
 	guards   guards
@@ -120,6 +122,10 @@ func New(now time.Time, setup Setup, stored effect.Stored) (*State, error) {
 	errs[6] = s.loadFleet(stored)
 	s.bookings, errs[7] = bookings.Load(out, stored)
 	if err := errors.Join(errs[:]...); err != nil {
+		return nil, err
+	}
+	var err error
+	if s.runs, err = runs.Load(out, s.sender, stored); err != nil {
 		return nil, err
 	}
 	s.counters.LastJob = cmp.Or(s.counters.LastJob, setup.LastFolder)

@@ -26,6 +26,7 @@ func (in Sampled) apply(s *State) {
 	if in.Err != nil {
 		s.sampling.Failed(in.Err)
 		s.rules.Suspend()
+		s.runs.Suspend()
 		s.line.Observe(nil)
 	} else {
 		s.observe(in)
@@ -54,6 +55,7 @@ func (s *State) observe(in Sampled) {
 	}
 	s.sampling.Record()
 	changes := s.rules.Step(snapshot, s.sampling.TakeRecheck())
+	s.runs.Observe(snapshot, in.Processes)
 	s.line.Observe(snapshot)
 	s.listenIfRoom()
 	s.plan() // before the actions, so that a reservation does not jump the queue

@@ -51,15 +51,22 @@ func (s *State) parents(ranges []model.JobRange) ([]int64, error) {
 }
 
 func (s *State) checkTerms(c model.Caller, submission *model.Submission) error {
-	for _, name := range submission.Notify {
-		if err := s.checkNotifier(name, c.Name); err != nil {
-			return model.Invalid.Errorf("--notify: %v", err)
-		}
+	if err := s.checkNotifiers(submission.Notify, c.Name); err != nil {
+		return err
 	}
 	if submission.Offer != nil {
 		return s.CheckAnywhere(c, submission.Need)
 	}
 	return s.CheckHere(c, submission.Need)
+}
+
+func (s *State) checkNotifiers(names []string, user string) error {
+	for _, name := range names {
+		if err := s.checkNotifier(name, user); err != nil {
+			return model.Invalid.Errorf("--notify: %v", err)
+		}
+	}
+	return nil
 }
 
 // checkNotifier returns an error if a notifier could never reach a user.

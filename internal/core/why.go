@@ -127,4 +127,9 @@ func (s *State) WhyNotHere(owner string, kind model.JobKind) model.HostStanding 
 }
 
 // WhyRule explains a rule or an alert.
-func (s *State) WhyRule(name string) (rules.Explanation, error) { return s.rules.Explain(name) }
+func (s *State) WhyRule(name string) (rules.Explanation, error) {
+	if explanation, ok := s.runs.Explain(name); ok {
+		return explanation, nil
+	}
+	return s.rules.Explain(name)
+}

@@ -84,6 +84,8 @@ func (w *Watcher) do(e effect.Effect) {
 		w.start(func(ctx context.Context) { w.runHook(ctx, e) })
 	case effect.Stop:
 		w.start(func(ctx context.Context) { w.stopProcesses(ctx, e) })
+	case effect.WatchAlerts:
+		w.watchAlerts(e)
 	case effect.RemoveFolders:
 		w.start(func(context.Context) { w.removeFolders(e) })
 	case effect.Post, effect.Listen, effect.Vet, effect.Bid, effect.Inquire, effect.Report, effect.Survey:

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"os"
 
@@ -146,7 +147,7 @@ func (w *Watcher) whyRule(ctx context.Context, c model.Caller, name string) (rul
 }
 
 func (w *Watcher) addAlert(ctx context.Context, c model.Caller, r model.AlertRequest) (model.Alert, error) {
-	if err := w.awaitGPUs(ctx); err != nil {
+	if err := cmp.Or(describeProcess(c, r.Process), w.awaitGPUs(ctx)); err != nil {
 		return model.Alert{}, err
 	}
 	reply, err := w.request(ctx, c, func(from core.From) core.Input { return core.AddAlert{From: from, Request: r} })

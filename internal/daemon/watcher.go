@@ -58,6 +58,8 @@ type Watcher struct {
 	// The loop's own.
 	state     *core.State
 	commitErr error
+	// watched ends the waits for the processes that alerts are about.
+	watched map[model.Process]context.CancelFunc
 
 	inputs  *inbox.Inbox[core.Input]
 	queries *inbox.Inbox[*query]

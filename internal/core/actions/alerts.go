@@ -54,11 +54,17 @@ func (r *Rules) loadAlert(stored model.Alert, all effect.Stored) {
 	r.alerts[a.ID] = a
 }
 
-// AddAlert gives an alert the first id after last that no rule has in its name.
-func (r *Rules) AddAlert(asked model.Alert, last int64) (model.Alert, error) {
-	for asked.ID = last + 1; r.byName[asked.Rule()] != nil; {
-		asked.ID++
+// NextAlertID returns the first id after last that no rule has in its name.
+func (r *Rules) NextAlertID(last int64) int64 {
+	next := model.Alert{ID: last + 1}
+	for r.byName[next.Rule()] != nil {
+		next.ID++
 	}
+	return next.ID
+}
+
+// AddAlert takes one with an id from NextAlertID.
+func (r *Rules) AddAlert(asked model.Alert) error {
 	a, err := newAlert(asked, nil)
 	if err == nil {
 		r.alerts[a.ID] = a
@@ -66,10 +72,10 @@ func (r *Rules) AddAlert(asked model.Alert, last int64) (model.Alert, error) {
 	}
 	if err != nil {
 		delete(r.alerts, a.ID)
-		return asked, model.Invalid.Errorf("%v", err)
+		return model.Invalid.Errorf("%v", err)
 	}
 	alertTable.Put(r.out, effect.Number(a.ID), asked)
-	return asked, nil
+	return nil
 }
 
 // RemoveAlert removes one that exists.

@@ -85,6 +85,13 @@ type Watch struct {
 	Process model.Process
 }
 
+// WatchAlerts lists the processes that alerts are about from now on. The outcome for
+// each is ProcessEnded.
+type WatchAlerts struct {
+	effect
+	Processes []model.Process
+}
+
 // StartJob gives an attempt to the supervisor that was readied. Its outcome is AttemptEnded.
 type StartJob struct {
 	effect

@@ -3,6 +3,8 @@ package model
 import (
 	"fmt"
 	"time"
+
+	"github.com/gpuwatch/gpuwatch/internal/text/units"
 )
 
 // An Alert is one user's own rule.
@@ -19,6 +21,33 @@ type Alert struct {
 	Keep bool `json:"keep,omitempty"`
 	// Fleet makes it look at every host, and not only at this one.
 	Fleet bool `json:"fleet,omitempty"`
+	// Process is set if it is about one process, and not about GPUs that match When.
+	Process *AlertProcess `json:"process,omitempty"`
+}
+
+// An AlertProcess is one whose end an alert tells of.
+type AlertProcess struct {
+	Process
+	Name    string    `json:"name"`
+	Started time.Time `json:"started"`
+	// Idle, unless zero, also tells when it has left its GPUs unused for this long.
+	Idle time.Duration `json:"idle_ns,omitempty"`
+	// Run is its number in the queue, if it is a run command.
+	Run int64 `json:"run,omitempty"`
+}
+
+func (p *AlertProcess) String() string { return fmt.Sprintf("%s (PID %d)", p.Name, p.PID) }
+
+// Condition words what the alert waits for.
+func (a *Alert) Condition() string {
+	switch p := a.Process; {
+	case p == nil:
+		return a.When
+	case p.Idle > 0:
+		return fmt.Sprintf("%s ends, or leaves its GPU unused for %s", p, units.FormatDuration(p.Idle))
+	default:
+		return p.String() + " ends"
+	}
 }
 
 // Rule returns the alert's name as a rule.

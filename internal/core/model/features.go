@@ -29,7 +29,21 @@ func (t *Terms) Features() (flags []string) {
 }
 
 // Features names those that the request uses.
-func (r *AcquireRequest) Features() []string { return (&Terms{Need: r.Need}).Features() }
+func (r *AcquireRequest) Features() []string {
+	flags := (&Terms{Need: r.Need}).Features()
+	if len(r.Notify) > 0 {
+		flags = append(flags, "notify")
+	}
+	return flags
+}
+
+// Features names those that the request uses.
+func (r *AlertRequest) Features() []string {
+	if r.Process != nil {
+		return []string{"pid"}
+	}
+	return nil
+}
 
 // Features names those that the request uses.
 func (r *DrainRequest) Features() []string {

@@ -67,6 +67,8 @@ func (r *AcquireRequest) Check() error {
 		return Invalid.Errorf("%q is not a lease id", r.Lease)
 	case len(r.Note) > MaxNameBytes:
 		return Invalid.Errorf("the note is over the limit of %d bytes", MaxNameBytes)
+	case len(r.Notify) > 0 && (!r.Run || r.Holder.PID == 0):
+		return Invalid.Errorf("--notify is for a run")
 	case r.Holder.PID == 0 && r.Need.Time <= 0:
 		return Invalid.Errorf("a lease needs a holder: a process, or --ttl")
 	}

@@ -67,6 +67,8 @@ type AcquireRequest struct {
 	Note   string  `json:"note"`
 	// Run marks a command that stays in the queue's list while it holds the lease.
 	Run bool `json:"run"`
+	// Notify, for a run, names the notifiers that tell of its end.
+	Notify []string `json:"notify,omitempty"`
 	// NoWait gives up after one look, and Timeout after that long.
 	NoWait  bool          `json:"no_wait"`
 	Timeout time.Duration `json:"timeout_ns"`

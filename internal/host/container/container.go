@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/host/runner"
@@ -58,8 +59,8 @@ func (r *Run) apptainer(args []string) (command, env []string) {
 func (r *Run) docker(args []string) []string {
 	command := []string{
 		string(r.Engine), "run", "--rm", "--name", r.name(), "--label", "gpuwatch.job=" + r.getenv("GPUWATCH_JOB_ID"),
-		"--init",        // as PID 1, the command would be deaf to the signals that it has no handler for
-		"--ipc", "host", // data loaders need more than the 64 MB of a /dev/shm of its own
+		"--init", // as PID 1, the command would be deaf to the signals that it has no handler for
+		"--shm-size", sharedMemory(),
 		"--network", "host",
 		"--user", fmt.Sprintf("%d:%d", r.User.UID, r.User.GID), "--workdir", r.Dir,
 	}
@@ -81,6 +82,14 @@ func (r *Run) docker(args []string) []string {
 		command = append(command, "--env", variable)
 	}
 	return slices.Concat(command, []string{string(r.Image)}, args)
+}
+
+// sharedMemory returns half of the RAM, as a host's own /dev/shm may take. The engines'
+// 64 MB break data loaders.
+func sharedMemory() string {
+	var info syscall.Sysinfo_t
+	_ = syscall.Sysinfo(&info) // it fails only for a bad pointer
+	return fmt.Sprintf("%dm", info.Totalram*uint64(info.Unit)/2>>20)
 }
 
 func (r *Run) dockerFlags() (flags []string) {

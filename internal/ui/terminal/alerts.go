@@ -13,7 +13,10 @@ import (
 func Alerts(w io.Writer, alerts []model.Alert, style Style) error {
 	t := Table{Columns: []Column{{Title: "ID"}, {Title: "USER"}, {Title: "GPUS", Right: true}, {Title: "WHEN"}, {Title: "THEN"}}}
 	for _, a := range alerts {
-		when := a.When
+		when, gpus := a.Condition(), strconv.Itoa(a.GPUs)
+		if a.Process != nil {
+			gpus = "-"
+		}
 		if a.For > 0 {
 			when += ", for " + units.FormatDuration(a.For)
 		}
@@ -30,7 +33,7 @@ func Alerts(w io.Writer, alerts []model.Alert, style Style) error {
 		if a.Keep {
 			then = append(then, "every time")
 		}
-		t.Add(Strong.Cell(strconv.FormatInt(a.ID, 10)), Plain.Cell(a.User.Name), Plain.Cell(strconv.Itoa(a.GPUs)), Plain.Cell(when), Plain.Cell(strings.Join(then, ", ")))
+		t.Add(Strong.Cell(strconv.FormatInt(a.ID, 10)), Plain.Cell(a.User.Name), Plain.Cell(gpus), Plain.Cell(when), Plain.Cell(strings.Join(then, ", ")))
 	}
 	return t.Write(w, style)
 }
