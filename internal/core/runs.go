@@ -29,7 +29,8 @@ func (s *State) notifyOfRun(l *model.Lease, notifiers []string) {
 	if len(notifiers) == 0 || slices.ContainsFunc(s.runs.All(), again) {
 		return
 	}
-	a := model.Alert{User: l.User, Created: s.out.Now(), Process: &model.AlertProcess{Process: l.Holder, Name: l.Note, Started: s.out.Now(), Run: l.Run}}
+	run := model.AlertProcess{Process: l.Holder, Name: l.Note, Started: s.out.Now(), Run: l.Run, GPUs: l.GPUs}
+	a := model.Alert{User: l.User, Created: s.out.Now(), Process: &run}
 	for _, via := range notifiers {
 		route := model.Route{Via: via}
 		if address, ok := s.cfg.Address(via, l.User.Name); ok {

@@ -25,7 +25,7 @@ func describeProcess(c model.Caller, p *model.AlertProcess) error {
 	case uid != c.UID && c.UID != 0:
 		return model.Refused.Errorf("PID %d is %s's, and --pid is for your own; to hear when a GPU is free, use --when idle", p.PID, proc.UserName(uid))
 	}
-	p.Name, p.Started, p.Run = stat.Name, stat.Started(), 0
+	*p = model.AlertProcess{Process: p.Process, Name: stat.Name, Started: stat.Started(), Idle: p.Idle}
 	return nil
 }
 

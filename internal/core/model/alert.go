@@ -32,8 +32,9 @@ type AlertProcess struct {
 	Started time.Time `json:"started"`
 	// Idle, unless zero, also tells when it has left its GPUs unused for this long.
 	Idle time.Duration `json:"idle_ns,omitempty"`
-	// Run is its number in the queue, if it is a run command.
-	Run int64 `json:"run,omitempty"`
+	// Run is its number in the queue, and GPUs those that it was given, if it is a run command.
+	Run  int64 `json:"run,omitempty"`
+	GPUs []int `json:"gpus,omitempty"`
 }
 
 func (p *AlertProcess) String() string { return fmt.Sprintf("%s (PID %d)", p.Name, p.PID) }

@@ -62,7 +62,7 @@ func (k *Alerts) save(a *alert) { table.Put(k.out, effect.Number(a.ID), *a) }
 
 // Add takes an alert with a Process, and an id above all others.
 func (k *Alerts) Add(asked model.Alert) {
-	a := &alert{Alert: asked}
+	a := &alert{Alert: asked, SeenOn: asked.Process.GPUs}
 	k.all = append(k.all, a)
 	k.save(a)
 	k.watch()
