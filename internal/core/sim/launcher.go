@@ -176,7 +176,7 @@ func (x *watcher) resume(e effect.Resume) {
 		}
 	}
 	if x.lock(l); l.Job != 0 {
-		x.awaitOutcome(l.Lease, e.Attempt)
+		x.awaitOutcome(l.Lease, e.Attempt.Number)
 	} else {
 		x.tend(l)
 	}
