@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
@@ -62,6 +63,11 @@ func (x *Expr) Match(s *sampler.Snapshot, gpu int) Truth {
 		return Unknown
 	}
 	return x.eval(r)
+}
+
+// HasWindow reports whether a condition looks back over time, as avg does.
+func (x *Expr) HasWindow() bool {
+	return slices.ContainsFunc(x.operands, func(o *operand) bool { return o.window != nil })
 }
 
 func (x *Expr) eval(r *row) Truth {

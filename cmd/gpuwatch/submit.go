@@ -23,11 +23,11 @@ import (
 
 type submitFlags struct {
 	model.SubmitRequest
-	sweep sweep.Options
-	from  string
-	shell bool
-	after []string
-	image containerFlags
+	sweep           sweep.Options
+	from            string
+	shell           bool
+	after, afterAny []string
+	image           containerFlags
 }
 
 func newSubmitCommand(a *app) *cobra.Command {
@@ -43,6 +43,7 @@ A sweep is accepted whole or not at all.`,
   gpuwatch submit --shell -- 'source env.sh && python train.py > run.log'
   gpuwatch submit --param lr=0.1,0.01 -- python train.py --lr {lr}
   gpuwatch submit --array 1-8 --max-running 2 -- ./fit.sh {index}
+  gpuwatch submit --time 4h --signal USR1@5m --requeue -- python train.py
   gpuwatch submit --after 7 --gpus 0 -- python plot.py`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := f.fill(cmd, args); errors.Is(err, sweep.ErrTooLarge) {
@@ -72,6 +73,8 @@ A sweep is accepted whole or not at all.`,
 	flags.Var((*durationFlag)(&f.Need.Time), "time", "end it after this long; a short limit may let it start sooner")
 	flags.IntVar(&f.Retries, "retries", 0, "run it up to `N` more times if it fails")
 	flags.StringArrayVar(&f.after, "after", nil, "start only once these `JOB`s have succeeded")
+	flags.StringArrayVar(&f.afterAny, "after-any", nil, "start only once these `JOB`s have ended, in whatever way")
+	warningFlags(cmd, &f.Terms)
 	flags.StringVar(&f.sweep.Array, "array", "", "a sweep with a job for each index of a `RANGE` such as 1-8")
 	flags.StringArrayVar(&f.sweep.Params, "param", nil, "a sweep that fills {NAME} with each value of `NAME=A,B`")
 	flags.StringVar(&f.from, "from", "", "a sweep with a shell command from each line of `FILE`, or - for stdin")
@@ -83,6 +86,7 @@ A sweep is accepted whole or not at all.`,
 	flags.BoolVar(&f.DryRun, "dry-run", false, "print the commands, and queue nothing")
 	a.completeNotifiers(cmd, "notify")
 	_ = cmd.RegisterFlagCompletionFunc("after", completeJobs)
+	_ = cmd.RegisterFlagCompletionFunc("after-any", completeJobs)
 	return cmd
 }
 
@@ -104,6 +108,9 @@ func (f *submitFlags) fill(cmd *cobra.Command, args []string) (err error) {
 		if f.Parents, err = sweep.ParseJobs(f.after); err != nil {
 			return fmt.Errorf("--after: %w", err)
 		}
+	}
+	if f.AnyParents, err = sweep.ParseJobs(f.afterAny); err != nil {
+		return fmt.Errorf("--after-any: %w", err)
 	}
 	dir, err := os.Getwd()
 	if err != nil {
@@ -145,6 +152,7 @@ func (f *submitFlags) addCommands(cmd *cobra.Command, parser *cmdline.Parser, me
 	}
 	warn(cmd, warnings.Summary())
 	noteReplacedGPUs(cmd, f.Need)
+	noteIdleWarning(cmd, &f.Terms)
 	return nil
 }
 

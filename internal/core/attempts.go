@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
@@ -35,7 +34,7 @@ func (s *State) startAttempts() {
 		if l.Borrowed && !l.Preemptible { // the request that it is held for has not agreed to wait longer
 			start.Grace = min(start.Grace, s.cfg.Queue.Grace)
 		}
-		start.Warning = model.Warning{Signal: j.Of.Warning.Signal, Before: cmp.Or(j.Of.Warning.Before, s.graceOf(&j))}
+		start.Warning = j.Of.Warning.For(start.Limit, s.graceOf(&j))
 		if origin := j.Of.Origin; origin != nil {
 			start.Grant.Job, start.Tail = origin.Job, origin.Tail
 		}

@@ -28,6 +28,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/core/leases"
 	"github.com/gpuwatch/gpuwatch/internal/core/messages"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/core/placement"
 	"github.com/gpuwatch/gpuwatch/internal/core/runs"
 	"github.com/gpuwatch/gpuwatch/internal/core/waiting"
 )
@@ -73,6 +74,8 @@ type State struct {
 	fleet    fleet
 	guards   guards
 
+	preemption preemption
+
 	counters counters
 	// lastRead is how the last reading of the config file went.
 	lastRead config.State
@@ -112,6 +115,7 @@ func New(now time.Time, setup Setup, stored effect.Stored) (*State, error) {
 		line: waiting.New(out), sampling: devices.NewSampling(out, cfg), guards: newGuards(setup.Guards),
 	}
 	s.setGroups()
+	s.preemption = preemption{map[string]placement.Request{}, map[submitted]turn{}}
 	var errs [8]error
 	s.counters, errs[0] = countersTable.Get(stored, effect.Only)
 	s.sender, errs[1] = messages.Load(out, cfg, stored)

@@ -21,7 +21,7 @@ type fleet struct {
 	owner  *bidding.Owner
 	bidder *bidding.Bidder
 	guests *bidding.Guests
-	// peers are read while a quota or an alert needs them.
+	// peers are read while a quota, an alert or a preemption needs them.
 	peers     []model.Host
 	surveying bool
 	surveyed  time.Time
@@ -52,7 +52,7 @@ func (s *State) fleetChores() {
 	f.owner.Inquire()
 	f.guests.ReportAgain()
 	f.bidder.Tend()
-	needed := s.hasQuotas() || s.rules.WatchesFleet()
+	needed := s.hasQuotas() || s.rules.WatchesFleet() || len(s.preemption.turns) > 0
 	if needed && !f.surveying && s.out.Now().Sub(f.surveyed) >= Beat-choresEvery/2 {
 		f.surveying, f.surveyed = true, s.out.Now()
 		s.out.Do(effect.Survey{})
@@ -70,7 +70,7 @@ func (s *State) listenIfRoom() {
 // reserve one cannot catch up first, or the reservation would jump the queue.
 func (s *State) mustListen() bool {
 	free := func(index int) bool { gpu := s.sampling.GPU(index); return gpu != nil && !s.cards.Taken(gpu) }
-	joinable := func(l *leases.Lease) bool { return l.Shared || l.Reserved }
+	joinable := func(l *leases.Lease) bool { return l.Shared || l.Reserved || l.Preemptible }
 	return s.rules.MayReserve() || s.sampling.Fresh() != nil && (s.rules.OffersAny(free) || len(s.leases.Where(joinable)) > 0)
 }
 
@@ -90,7 +90,7 @@ func (s *State) allowance(kind *model.JobKind, maxRunning int) (count int, why s
 		return count, ""
 	}
 	elsewhere := s.heldElsewhere()
-	for _, q := range limits.Quotas {
+	for _, q := range limits.QuotasFor(kind.Need) {
 		held := q.Held(func(user string) int { return s.leases.HeldBy(user) + elsewhere[user] })
 		if count = min(count, (q.Max-held)/kind.Need.GPUs); count <= 0 {
 			return 0, q.Full(held)
@@ -115,7 +115,7 @@ func (s *State) heldElsewhere() map[string]int {
 	held, counted := map[string]int{}, map[use]bool{}
 	for j := range s.jobs.Running() {
 		for _, gpu := range j.GPUs {
-			if j.Away != nil && j.Away.Host != s.self.Host && !counted[use{j.Of.User.Name, j.Away.Host, gpu}] {
+			if j.Away != nil && !j.Of.Need.Preemptible && j.Away.Host != s.self.Host && !counted[use{j.Of.User.Name, j.Away.Host, gpu}] {
 				counted[use{j.Of.User.Name, j.Away.Host, gpu}] = true
 				held[j.Of.User.Name]++
 			}
@@ -145,6 +145,7 @@ func (s *State) HostState() (state model.HostState, changing bool) {
 	case s.sampling.Fresh() == nil:
 		state.Problem = "its driver does not answer"
 	}
+	state.MakesRoomFor = s.makesRoomFor()
 	counted := map[use]bool{}
 	for l := range s.leases.All() {
 		owner := ""
@@ -152,7 +153,7 @@ func (s *State) HostState() (state model.HostState, changing bool) {
 			owner = j.Of.Origin.Watcher
 		}
 		for _, gpu := range l.GPUs {
-			if u := (use{user: l.User.Name, gpu: gpu}); !l.Draft && !counted[u] {
+			if u := (use{user: l.User.Name, gpu: gpu}); !l.Draft && !l.Preemptible && !counted[u] {
 				if counted[u] = true; state.Held[owner] == nil {
 					state.Held[owner] = map[string]int{}
 				}

@@ -55,6 +55,7 @@ func (s *State) plan() {
 		s.grantAll(s.line.Plan(s.placementHost()))
 	}
 	s.adoptRuns()
+	s.preempt()
 }
 
 // planWithoutGPUs keeps what needs no GPU from waiting for the driver.

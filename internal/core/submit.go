@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
 	"github.com/gpuwatch/gpuwatch/internal/core/jobs"
@@ -26,6 +27,9 @@ func (in Submit) apply(s *State) {
 	submission.Need.Time = s.timeFor(c.Name, r.Need.Time)
 	var err error
 	submission.After, err = s.parents(r.Parents)
+	if err == nil {
+		submission.AfterAny, err = s.anyParents(r.AnyParents, submission.After)
+	}
 	if s.refuse(in.From, cmp.Or(err, s.checkTerms(c, &submission), s.checkRoom(c, len(r.Commands)))) {
 		return
 	}
@@ -50,8 +54,15 @@ func (s *State) parents(ranges []model.JobRange) ([]int64, error) {
 	return ids, err
 }
 
+// anyParents resolves --after-any. A job that --after names too must still succeed.
+func (s *State) anyParents(ranges []model.JobRange, after []int64) ([]int64, error) {
+	ids, err := s.PickJobs(ranges)
+	return slices.DeleteFunc(ids, func(id int64) bool { _, both := slices.BinarySearch(after, id); return both }), err
+}
+
 func (s *State) checkTerms(c model.Caller, submission *model.Submission) error {
-	if err := s.checkNotifiers(submission.Notify, c.Name); err != nil {
+	limit := s.timeFor(submission.User.Name, submission.Need.Time)
+	if err := cmp.Or(submission.CheckWarning(limit), s.checkNotifiers(submission.Notify, c.Name)); err != nil {
 		return err
 	}
 	if submission.Offer != nil {

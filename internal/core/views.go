@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/gpuwatch/gpuwatch/internal/core/jobs"
 	"github.com/gpuwatch/gpuwatch/internal/core/leases"
@@ -97,9 +98,12 @@ func (s *State) jobView(c model.Caller, j *jobs.Job) model.JobView {
 		view.Reason = "being cancelled"
 	case l.Unstarted:
 		view.State, view.Reason, view.GPUs, view.Started = model.Queued, cmp.Or(s.unsaved(), starting), []int{}, nil
+	case j.State == model.Running && !l.GivesWayBy.IsZero():
+		view.Reason = fmt.Sprintf("gives way to %s by %s", j.GivesWayTo, l.GivesWayBy.In(s.out.Now().Location()).Format(time.TimeOnly))
 	case j.State == model.Lost && !j.Over:
 		view.Reason += "; its processes still run"
 	}
+	view.Preemptible, view.Requeued = of.Need.Preemptible, j.Requeued
 	if j.Size > 1 {
 		view.Sweep, view.SweepSize = of.ID, j.Size
 	}

@@ -66,6 +66,8 @@ func (x *explainer) reason(id int64) string {
 	switch reason := cmp.Or(x.Reason(id), starting); {
 	case reason == starting:
 		return cmp.Or(r.Failure, starting)
+	case s.givingWayTo(id) != "":
+		return s.givingWayTo(id)
 	case offer != nil:
 		return "offered to the fleet; here: " + reason
 	default:

@@ -25,7 +25,7 @@ func (w *Watcher) offerFor(ctx context.Context, c model.Caller, r *model.SubmitR
 	if r.Host == "" {
 		return nil, nil
 	}
-	kind := model.JobKind{Offer: model.Offer{Host: r.Host, Dir: r.Dir}, User: c.User, Need: r.Need, Program: r.Program(&r.Commands[0]), Features: r.Features()}
+	kind := model.JobKind{Offer: model.Offer{Host: r.Host, Dir: r.Dir}, User: c.User, Need: r.Need, Program: r.Program(&r.Commands[0]), Features: r.Terms.Features()}
 	for _, entry := range r.Env {
 		if path, ok := strings.CutPrefix(string(entry), "PATH="); ok {
 			kind.Path = model.Raw(path)

@@ -158,6 +158,11 @@ func (b *Bidder) Place(owner string, kind model.JobKind) (int64, bool) {
 	return 0, false
 }
 
+// ForAnyHost reports whether a request is a place for a job that other hosts may take too.
+func (b *Bidder) ForAnyHost(id int64) bool {
+	return b.placeOf[id] != nil && b.placeOf[id].Host == model.AnyHost
+}
+
 // Account returns who the job of a place would run as.
 func (b *Bidder) Account(place int64) *model.Account { return b.placeOf[place].account }
 

@@ -83,6 +83,8 @@ func (k *Book) Finish(id int64, r model.Result) {
 		j.GivesWayTo = ""
 	}
 	switch {
+	case j.GivesWayTo != "":
+		k.conclude(j, model.Failed, j.whyCutShort(model.Failed))
 	case r.TimedOut:
 		k.conclude(j, model.TimedOut, r.Reason)
 	case r.ExitCode == 0:
@@ -133,11 +135,12 @@ func (k *Book) conclude(j *entry, state model.State, reason string) {
 	if len(j.GPUs) > 0 && j.Away == nil && j.completesRun(&k.quickFailures, state) {
 		k.driverSuspect = true
 	}
-	if state != model.Cancelled {
-		var queued bool
-		if state, reason, queued = k.goOn(j, state, reason); queued {
+	if j.goesOn(state) {
+		if j.Requeued < maxRequeues {
+			k.goOn(j, state)
 			return
 		}
+		state, reason = model.TimedOut, j.requeuedTooOften(state)
 	}
 	if (state == model.Failed || state == model.Lost) && j.Retried < j.terms().Retries {
 		k.retryByItself(j, state, reason)

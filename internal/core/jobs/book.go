@@ -117,10 +117,10 @@ func Load(out *effect.Buffer, sender *messages.Sender, stored effect.Stored, lea
 func (k *Book) add(s model.Submission, jobs []*entry) *batch {
 	b := &batch{Submission: s, jobs: jobs}
 	k.batches[b.ID] = b
-	for _, id := range b.After {
+	for _, id := range b.parents() {
 		if parent := k.byID[id]; parent != nil {
 			parent.dependants = append(parent.dependants, b)
-			b.countParent(parent.outcome, +1)
+			b.countParent(b.takes(parent.ID, parent.outcome), +1)
 		}
 	}
 	for _, j := range jobs {
@@ -179,7 +179,12 @@ func (k *Book) saveBatch(b *batch) { submissionTable.Put(k.out, effect.Number(b.
 // raise raises the event of a job's present state. That of a job which runs for
 // another host is its owner's to raise.
 func (k *Book) raise(j *entry, what string) event.Event {
+	return k.raiseAs(event.Type("job."+j.State), j, what)
+}
+
+func (k *Book) raiseAs(typ event.Type, j *entry, what string) event.Event {
 	e := j.event(what)
+	e.Type = typ
 	if origin := j.batch.Origin; origin != nil {
 		k.out.Logf("job %s:%d %s", origin.Host, origin.Job, what)
 		return e
@@ -297,9 +302,9 @@ func (k *Book) Check() error {
 	counts := map[model.State]int{}
 	for _, b := range k.batches {
 		var again batch
-		for _, id := range b.After {
+		for _, id := range b.parents() {
 			if parent := k.byID[id]; parent != nil {
-				again.countParent(parent.presentOutcome(), +1)
+				again.countParent(b.takes(id, parent.presentOutcome()), +1)
 			}
 		}
 		for _, j := range b.jobs {

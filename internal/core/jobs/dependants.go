@@ -26,6 +26,16 @@ func (j *entry) presentOutcome() outcome {
 	return open
 }
 
+func (b *batch) parents() []int64 { return slices.Concat(b.After, b.AfterAny) }
+
+// takes returns what a parent's outcome means to b. For --after-any, any end will do.
+func (b *batch) takes(parent int64, o outcome) outcome {
+	if _, anyEnd := slices.BinarySearch(b.AfterAny, parent); anyEnd && o == failed {
+		return succeeded
+	}
+	return o
+}
+
 func (b *batch) countParent(o outcome, by int) {
 	if o != succeeded {
 		b.unmet += by
@@ -41,21 +51,21 @@ func (k *Book) passOn(parent *entry) {
 	before := parent.outcome
 	parent.outcome = parent.presentOutcome()
 	for _, b := range parent.dependants {
-		b.countParent(before, -1)
-		b.countParent(parent.outcome, +1)
+		b.countParent(b.takes(parent.ID, before), -1)
+		b.countParent(b.takes(parent.ID, parent.outcome), +1)
 	}
 	for _, b := range parent.dependants {
-		switch {
+		switch was, is := b.takes(parent.ID, before), b.takes(parent.ID, parent.outcome); {
 		case b.forgotten:
-		case parent.outcome == failed && b.open > 0:
+		case is == failed && b.open > 0:
 			k.orphan(b, parent)
-		case before == failed && b.failed == 0:
+		case was == failed && b.failed == 0:
 			for _, j := range b.jobs {
 				if j.Orphaned {
 					k.requeue(j)
 				}
 			}
-		case b.unmet == 0:
+		case b.unmet == 0, b.unmet == 1 && was == succeeded:
 			for _, j := range b.jobs {
 				k.changed = append(k.changed, j.ID)
 			}
@@ -82,8 +92,9 @@ func (k *Book) orphanIfFailed(b *batch) {
 
 // firstParent returns the first with one of these outcomes. There must be one.
 func (k *Book) firstParent(b *batch, outcomes ...outcome) *entry {
-	return k.byID[b.After[slices.IndexFunc(b.After, func(id int64) bool {
-		return k.byID[id] != nil && slices.Contains(outcomes, k.byID[id].outcome)
+	parents := b.parents()
+	return k.byID[parents[slices.IndexFunc(parents, func(id int64) bool {
+		return k.byID[id] != nil && slices.Contains(outcomes, b.takes(id, k.byID[id].outcome))
 	})]]
 }
 

@@ -66,7 +66,7 @@ func (b *batch) summary() event.Event {
 		counts[j.State]++
 		if j.State != model.Succeeded {
 			e.Type = event.JobFailed
-		} else if j.Reason != "" { // a success has no other reason
+		} else if j.Reason != "" && !j.Warned { // such a success has no other reason
 			leftBehind++
 		}
 	}

@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/event"
@@ -18,46 +19,46 @@ func (k *Book) GiveWay(id int64, to string, grace time.Duration) {
 	j := k.byID[id]
 	j.GivesWayTo = to
 	k.save(j)
-	what := fmt.Sprintf("must give way to %s within %s", to, units.FormatDuration(grace))
-	if len(j.GPUs) > 0 {
-		what += ", on " + text.GPUs(j.GPUs)
-	}
-	e := j.event(what)
-	e.Type = event.JobPreempted
-	k.out.Raise(e)
+	k.raiseAs(event.JobPreempted, j, fmt.Sprintf("must leave %s within %s, to give way to %s", text.GPUs(j.GPUs), units.FormatDuration(grace), to))
 }
 
 // cutShort reports whether an attempt that has ended may have work left, whatever its exit code.
 func (j *entry) cutShort(state model.State) bool {
-	return j.Warned || j.GivesWayTo != "" || state == model.TimedOut
+	return state != model.Cancelled && (j.Warned || j.GivesWayTo != "" || state == model.TimedOut)
 }
 
-// goOn queues a job again that was cut short and asked for that, and reports whether it did.
-// Else it returns how the job is to end. A guest is its owner's to queue.
-func (k *Book) goOn(j *entry, state model.State, reason string) (_ model.State, _ string, queued bool) {
-	why := "it reached its --time"
+// goesOn reports whether a job is to be queued again after an attempt, unless it has been
+// too often. A guest is its owner's to queue.
+func (j *entry) goesOn(state model.State) bool {
+	return j.cutShort(state) && j.terms().Requeues() && j.batch.Origin == nil
+}
+
+// whyCutShort words what ended such an attempt.
+func (j *entry) whyCutShort(state model.State) string {
 	switch {
-	case !j.cutShort(state):
-		return state, reason, false
+	case j.GivesWayTo != "" && j.Away != nil:
+		return "it gave way to " + j.GivesWayTo + " at " + j.Away.Host
 	case j.GivesWayTo != "":
-		state, why = model.Failed, "it gave way to "+j.GivesWayTo
-		reason = why
-	case state != model.TimedOut:
-		why = "it stopped after the warning of its --time"
+		return "it gave way to " + j.GivesWayTo
+	case state == model.TimedOut:
+		return "it reached its --time"
 	}
-	switch {
-	case !j.terms().Requeues() || j.batch.Origin != nil:
-		return state, reason, false
-	case j.Requeued >= maxRequeues:
-		return model.TimedOut, fmt.Sprintf("%s, and has been queued again %d times, which is the limit; `gpuwatch retry %d` lets it go on", why, j.Requeued, j.ID), false
+	return "it stopped after the warning of its --time"
+}
+
+// goOn queues a job again that was cut short.
+func (k *Book) goOn(j *entry, state model.State) {
+	why := j.whyCutShort(state)
+	if j.GivesWayTo != "" && j.Away != nil {
+		k.raiseAs(event.JobPreempted, j, strings.TrimPrefix(why, "it "))
 	}
-	if away := j.Away; away != nil && j.GivesWayTo != "" {
-		e := j.event(fmt.Sprintf("gave way to %s at %s", j.GivesWayTo, away.Host))
-		e.Type = event.JobPreempted
-		k.out.Raise(e)
-	}
+	k.move(j, state, why) // for the list of its attempts
 	j.Requeued++
 	k.move(j, model.Queued, "")
 	k.raise(j, fmt.Sprintf("is queued again (%d of at most %d times): %s", j.Requeued, maxRequeues, why))
-	return model.Queued, "", true
+}
+
+// requeuedTooOften is the reason of a job that does not go on after all.
+func (j *entry) requeuedTooOften(state model.State) string {
+	return fmt.Sprintf("%s, and it was queued again %d times, which is the limit; `gpuwatch retry %d` lets it go on", j.whyCutShort(state), j.Requeued, j.ID)
 }

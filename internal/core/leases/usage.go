@@ -35,12 +35,13 @@ func (t *Table) saveUsage() {
 // Usage returns each user's recent GPU-seconds.
 func (t *Table) Usage() map[string]float64 { return t.usage.At(t.out.Now()) }
 
-// HeldBy counts the GPUs that a user holds or is about to. A shared one counts once.
+// HeldBy counts the GPUs that a user holds or is about to. A shared one counts once,
+// and that of a preemptible job not at all.
 func (t *Table) HeldBy(user string) int {
 	held := map[string]bool{}
 	for _, l := range t.byAge {
 		for _, uuid := range l.UUIDs {
-			if l.User.Name == user {
+			if l.User.Name == user && !l.Preemptible {
 				held[uuid] = true
 			}
 		}

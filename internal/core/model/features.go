@@ -29,6 +29,11 @@ func (t *Terms) Features() (flags []string) {
 }
 
 // Features names those that the request uses.
+func (r *SubmitRequest) Features() []string {
+	return slices.Concat(r.Terms.Features(), flagIf(len(r.AnyParents) > 0, "after-any"))
+}
+
+// Features names those that the request uses.
 func (r *AcquireRequest) Features() []string {
 	flags := (&Terms{Need: r.Need}).Features()
 	if len(r.Notify) > 0 {

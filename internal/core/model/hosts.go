@@ -15,6 +15,8 @@ type HostState struct {
 	Problem string `json:"problem,omitempty"`
 	// Held counts GPUs by owner and user. The owner of all but guests is "".
 	Held map[string]map[string]int `json:"held,omitempty"`
+	// MakesRoomFor lists the users for whom preemptible jobs are giving way.
+	MakesRoomFor []string `json:"makes_room_for,omitempty"`
 	// Features are those that it can run a job with.
 	Features []string `json:"features,omitempty"`
 }

@@ -26,7 +26,9 @@ type Submission struct {
 type Terms struct {
 	Need Need `json:"need"`
 	// After lists the jobs that must succeed first.
-	After      []int64  `json:"after,omitempty"`
+	After []int64 `json:"after,omitempty"`
+	// AfterAny lists, in order, other jobs that must end first, in whatever way.
+	AfterAny   []int64  `json:"after_any,omitempty"`
 	Retries    int      `json:"retries,omitempty"`
 	MaxRunning int      `json:"max_running,omitempty"`
 	Notify     []string `json:"notify,omitempty"`
@@ -43,6 +45,7 @@ type Terms struct {
 // ForGuest leaves out what a job's owner sees to, and not the host that runs it.
 func (t Terms) ForGuest() Terms {
 	t.After, t.Retries, t.MaxRunning, t.Notify = nil, 0, 0, nil
+	t.AfterAny, t.Requeue = nil, false
 	return t
 }
 

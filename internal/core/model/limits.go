@@ -69,6 +69,8 @@ func (r *AcquireRequest) Check() error {
 		return Invalid.Errorf("the note is over the limit of %d bytes", MaxNameBytes)
 	case len(r.Notify) > 0 && (!r.Run || r.Holder.PID == 0):
 		return Invalid.Errorf("--notify is for a run")
+	case r.Need.Preemptible:
+		return Invalid.Errorf("--preemptible is only for submit, because only a job can be queued again")
 	case r.Holder.PID == 0 && r.Need.Time <= 0:
 		return Invalid.Errorf("a lease needs a holder: a process, or --ttl")
 	}

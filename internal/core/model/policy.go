@@ -47,10 +47,18 @@ func (q *Quota) Full(held int) string {
 // TimeFor returns the time limit of a request that asks for this one, or with zero for none.
 func (l UserLimits) TimeFor(asked time.Duration) time.Duration { return cmp.Or(asked, l.DefaultTime) }
 
+// QuotasFor returns those that bind a need. A preemptible job takes GPUs from nobody, so none binds it.
+func (l UserLimits) QuotasFor(n Need) []Quota {
+	if n.Preemptible {
+		return nil
+	}
+	return l.Quotas
+}
+
 // Check returns an error that names the limit, if a need would exceed one even
 // while nobody held a GPU.
 func (l UserLimits) Check(n Need) error {
-	for _, q := range l.Quotas {
+	for _, q := range l.QuotasFor(n) {
 		if n.GPUs > q.Max {
 			return Refused.Errorf("asked for %d GPUs, but %s is %d", n.GPUs, text.Line(q.Key), q.Max)
 		}

@@ -15,11 +15,13 @@ type JobRange struct {
 type SubmitRequest struct {
 	Terms
 	// Parents becomes Terms.After.
-	Parents  []JobRange `json:"parents"`
-	Commands []Command  `json:"commands"`
-	Dir      Raw        `json:"dir"`
-	Env      []Raw      `json:"env"`
-	Umask    int        `json:"umask"`
+	Parents []JobRange `json:"parents"`
+	// AnyParents becomes Terms.AfterAny.
+	AnyParents []JobRange `json:"any_parents,omitempty"`
+	Commands   []Command  `json:"commands"`
+	Dir        Raw        `json:"dir"`
+	Env        []Raw      `json:"env"`
+	Umask      int        `json:"umask"`
 	// OpenFiles is the caller's soft limit on open files, or zero.
 	OpenFiles uint64 `json:"open_files,omitempty"`
 	// Host is empty for this one, another's name, or AnyHost.

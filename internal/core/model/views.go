@@ -27,8 +27,11 @@ type JobView struct {
 	// Wants is how many GPUs it asks for.
 	Wants int `json:"gpu_count"`
 	// Sweep is the id of its sweep's first job, and SweepSize how many there are.
-	Sweep     int64 `json:"sweep,omitempty"`
-	SweepSize int   `json:"sweep_size,omitempty"`
+	Sweep       int64 `json:"sweep,omitempty"`
+	SweepSize   int   `json:"sweep_size,omitempty"`
+	Preemptible bool  `json:"preemptible,omitempty"`
+	// Requeued counts its attempts that were cut short and followed by another.
+	Requeued int `json:"requeued,omitempty"`
 	// GuestOf is the HOST:ID of the job that this is an attempt of.
 	GuestOf string `json:"guest_of,omitempty"`
 	// Command is shown only to its user and root.

@@ -29,12 +29,16 @@ type card struct {
 	// roomOnceFree is what there will be when the leases are gone. Both are NaN
 	// if unknown.
 	room, roomOnceFree float64
-	// freeIn is when the last of its leases will have ended.
-	freeIn time.Duration
+	// freeIn is when the last of its leases will have ended, and firmFor the last that does not give way.
+	freeIn, firmFor time.Duration
+	// emptied is set if it is looked at as it will be once its readings have caught up.
+	emptied bool
 	// heldFor is the waiting request that has the first claim on it, and that
 	// is expected to start in heldIn.
 	heldFor *Request
 	heldIn  time.Duration
+	// fillable is set if that request has to wait anyway, so preemptible jobs may use the card.
+	fillable bool
 }
 
 func newCard(h *Host, gpu *sampler.GPU) *card {
@@ -68,10 +72,12 @@ func (c *card) add(lease *sampler.Lease, now time.Time) {
 		measured, _ := c.measure(lease)
 		c.room -= max(0, lease.Memory-measured)
 	}
-	if lease.Expires == nil {
-		c.freeIn = unforeseen
-	} else {
-		c.freeIn = max(c.freeIn, lease.Expires.Sub(now))
+	left := unforeseen
+	if lease.Expires != nil {
+		left = lease.Expires.Sub(now)
+	}
+	if c.freeIn = max(c.freeIn, left); !givesWay(lease) {
+		c.firmFor = max(c.firmFor, left)
 	}
 }
 
@@ -89,9 +95,9 @@ func (c *card) measure(lease *sampler.Lease) (memory float64, used bool) {
 // granted returns the card as it is once r has it.
 func (c card) granted(r *Request, now time.Time) *card {
 	if c.reserved {
-		c.leases, c.reserved, c.freeIn = nil, false, 0
+		c.leases, c.reserved, c.freeIn, c.firmFor = nil, false, 0, 0
 	}
-	lease := &sampler.Lease{User: sampler.Text(r.User), Since: now, Shared: r.Need.Share, Memory: r.Need.Memory}
+	lease := &sampler.Lease{User: sampler.Text(r.User), Since: now, Shared: r.Need.Share, Memory: r.Need.Memory, Preemptible: r.Need.Preemptible}
 	if r.ID > 0 {
 		lease.Job = &r.ID
 	}
@@ -109,8 +115,8 @@ func (c card) picked() *card {
 }
 
 // held returns the card as it is once it is kept for r.
-func (c card) held(r *Request, in time.Duration) *card {
-	c.heldFor, c.heldIn = r, in
+func (c card) held(r *Request, in time.Duration, fillable bool) *card {
+	c.heldFor, c.heldIn, c.fillable = r, in, fillable
 	return &c
 }
 
@@ -135,7 +141,7 @@ func (c *card) lendsFor(d time.Duration) bool {
 
 // open reports whether any request at all could be given the card.
 func (c *card) open() bool {
-	return c.usable() && !c.settling && c.lendsFor(1) && (!c.leased() || c.reserved || c.joinable())
+	return c.usable() && !c.settling && (c.lendsFor(1) || c.fillable) && (!c.leased() || c.reserved || c.joinable())
 }
 
 func valueOr(r sampler.Reading, fallback float64) float64 {

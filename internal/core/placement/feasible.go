@@ -79,6 +79,8 @@ func coherent(need *model.Need) error {
 		return fmt.Errorf("--gpus is %d, but --gpu-ids names %d; give only one of them", need.GPUs, len(ids))
 	case len(slices.Compact(ids)) < len(need.GPUIDs):
 		return fmt.Errorf("--gpu-ids %s names a GPU twice", text.Indices(need.GPUIDs))
+	case need.Preemptible && need.GPUs == 0:
+		return errors.New("--preemptible is for idle GPUs, and this job asks for none; leave it out")
 	case need.Share && need.Memory == 0:
 		return errors.New("--share needs --memory, to know how many jobs fit on a GPU")
 	case need.BesideOutsiders && need.Memory == 0:

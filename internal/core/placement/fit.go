@@ -58,7 +58,7 @@ func fitOf(c *card, r *Request, when Verdict) fit {
 	switch {
 	case f.barrier != none:
 		f.coming = isComing(c, &r.Need, when)
-	case !c.lendsFor(r.Need.Time):
+	case !c.lendsTo(r):
 		f.barrier, f.coming = heldForOther, true
 	default:
 		f.tier = tierOf(c, r.User)
@@ -123,7 +123,7 @@ func tierOf(c *card, user string) tier {
 	switch {
 	case c.reserved:
 		return ownReservation
-	case c.leasedBy(user):
+	case c.ownedBy(user):
 		return ownShared
 	case c.leased():
 		return othersShared
@@ -135,13 +135,13 @@ func tierOf(c *card, user string) tier {
 	return unoffered
 }
 
-// wait is how long it can take until a free or coming card is the request's.
-func (f fit) wait() time.Duration {
+// wait is how long it can take until a free or coming card is r's.
+func (f fit) wait(r *Request) time.Duration {
 	switch {
 	case f.barrier == none:
 		return 0
 	case f.heldFor != nil:
 		return unforeseen
 	}
-	return f.freeIn
+	return f.freeFor(r)
 }

@@ -9,22 +9,22 @@ import (
 // if all that it lacks is the end of some leases. releases is how many cards
 // must lose their leases before keep_free lets it start.
 func (b *board) hold(d *decision, releases int) {
+	r := d.request
 	var (
 		wanted      []*card
 		waits, ends []time.Duration
 	)
 	for _, f := range d.fits {
 		if f.barrier == none || f.coming {
-			wanted, waits = append(wanted, f.card), append(waits, f.wait())
+			wanted, waits = append(wanted, f.card), append(waits, f.wait(r))
 		}
 	}
 	occupied := func(c *card) bool { return c.leased() && c.Unfit() == "" }
 	for _, c := range b.cards {
 		if occupied(c) {
-			ends = append(ends, c.freeIn)
+			ends = append(ends, c.freeFor(r))
 		}
 	}
-	r := d.request
 	if len(wanted) < r.Need.GPUs || len(ends) < releases {
 		return
 	}
@@ -32,11 +32,16 @@ func (b *board) hold(d *decision, releases int) {
 	d.startsIn = max(nth(waits, r.Need.GPUs), nth(ends, releases))
 	// If keep_free needs other cards to empty too, sharers must not keep them leased.
 	needsOthers := releases > count(d.fits, func(f fit) bool { return f.coming && f.leased() })
+	// If it lacks more than preemption can give it, preemptible jobs cost it no more than their grace.
+	soon := func(f fit) bool { return f.barrier == none || f.coming && !f.firm() && f.lendsTo(r) }
+	fillable := !r.Need.Preemptible && count(d.fits, soon) < r.Need.GPUs
 	for i, c := range b.cards {
 		// The first hold on a card stands, and none outranks a reservation.
 		claimed := c.heldFor != nil || c.reserved && !c.leasedBy(r.User)
 		if !claimed && (slices.Contains(wanted, c) || needsOthers && occupied(c)) {
-			b.cards[i] = c.held(r, d.startsIn)
+			b.cards[i] = c.held(r, d.startsIn, fillable)
+		} else if c.fillable && !fillable && slices.Contains(wanted, c) {
+			b.cards[i] = c.held(c.heldFor, c.heldIn, false)
 		}
 	}
 }

@@ -79,6 +79,8 @@ type Verdict struct {
 	// OnceFree is whether it would hold once the GPU's leases are gone, and its
 	// memory and the rule's hold time have caught up.
 	OnceFree bool
+	// Windowed is set if that cannot be told, because the condition looks back over time.
+	Windowed bool
 }
 
 // Add takes in one more condition, of which it is enough that any holds. It holds
@@ -91,7 +93,10 @@ func (v Verdicts) Add(condition *rules.Expr, holdsOn []int, s, emptied *sampler.
 		if index := s.GPUs[i].Index; !v[index].OnceFree {
 			// A window cannot be foreseen. Behind a lease it is taken to hold.
 			truth := condition.Match(emptied, i)
-			v[index] = Verdict{OnceFree: truth == rules.True || truth == rules.Unknown && s.Leased(index)}
+			v[index] = Verdict{
+				OnceFree: truth == rules.True || truth == rules.Unknown && s.Leased(index),
+				Windowed: truth == rules.Unknown && condition.HasWindow() || v[index].Windowed,
+			}
 		}
 	}
 }

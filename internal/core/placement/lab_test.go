@@ -98,7 +98,7 @@ func (l *lab) start() []placement.Grant {
 		}
 		lease := sampler.Lease{
 			ID: fmt.Sprint(g.ID), User: sampler.Text(r.User), GPUs: g.GPUs, Job: &g.ID, Since: l.Now,
-			Shared: r.Need.Share, Memory: r.Need.Memory,
+			Shared: r.Need.Share, Memory: r.Need.Memory, Preemptible: r.Need.Preemptible,
 		}
 		if r.Need.Time > 0 {
 			lease.Expires = new(l.Now.Add(r.Need.Time))

@@ -17,7 +17,7 @@ type turn struct {
 
 func (t *turn) before(other *turn) bool {
 	a, b := t.frontier[0], other.frontier[0]
-	if a.Need.Priority == b.Need.Priority && t.use != other.use {
+	if a.Need.Preemptible == b.Need.Preemptible && a.Need.Priority == b.Need.Priority && t.use != other.use {
 		return t.use < other.use
 	}
 	return a.before(b)

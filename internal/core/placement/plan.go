@@ -18,14 +18,14 @@ func (q *Queue) Plan(h Host) []Grant {
 		return nil
 	}
 	b := newBoard(&h)
-	full := func() bool { return !slices.ContainsFunc(b.cards, (*card).open) }
-	return append(b.serve(q.withGPUs, full), b.serve(q.withoutGPUs, func() bool { return false })...)
+	full := func(*Request) bool { return !slices.ContainsFunc(b.cards, (*card).open) }
+	return append(b.serve(q.withGPUs, full), b.serve(q.withoutGPUs, func(*Request) bool { return false })...)
 }
 
 // serve decides on the requests in their order, until done says that no later one matters.
-func (b *board) serve(requests roster, done func() bool) (grants []Grant) {
+func (b *board) serve(requests roster, done func(next *Request) bool) (grants []Grant) {
 	requests.walk(b.use, func(e *entry) step {
-		if done() {
+		if done(&e.Request) {
 			return stop
 		}
 		d := b.decide(&e.Request)
@@ -38,10 +38,11 @@ func (b *board) serve(requests roster, done func() bool) (grants []Grant) {
 	return grants
 }
 
-// behindAll returns the board as a request finds it that comes after all that wait.
+// behindAll returns the board as a request finds it that comes after all that wait,
+// except for those that would give way to it.
 func (q *Queue) behindAll(h *Host) *board {
 	b := newBoard(h)
-	b.serve(q.withGPUs, func() bool { return false })
+	b.serve(q.withGPUs, func(r *Request) bool { return r.Need.Preemptible })
 	return b
 }
 
@@ -73,7 +74,7 @@ func (q *Queue) Extend(h Host, gpus []int, until time.Time) error {
 	}
 	for _, c := range q.behindAll(&h).cards {
 		if d := until.Sub(h.Now); slices.Contains(gpus, c.Index) && d > c.freeIn && !c.lendsFor(d) {
-			return fmt.Errorf("GPU %d is held for %s, and was only lent until that can start", c.Index, c.heldFor.name())
+			return fmt.Errorf("GPU %d is held for %s, and was only lent until that can start", c.Index, c.heldFor.Name())
 		}
 	}
 	return nil
@@ -174,7 +175,7 @@ func (b *board) place(d *decision) {
 	// Of the n cards: how many would be new to the user, newly leased, and not borrowed.
 	toOwn, toLease, unheld := n-below(othersShared), n-below(borrowed), n-below(offered)
 	spare, held := b.spare()
-	switch d.quota, d.owned = b.fullQuota(d.limits.Quotas, toOwn); {
+	switch d.quota, d.owned = b.fullQuota(d.limits.QuotasFor(r.Need), toOwn); {
 	case d.quota != nil:
 		d.cause = overQuota
 	case len(free) < n:
@@ -212,6 +213,7 @@ func (b *board) fits(r *Request) []fit {
 		when := Verdict{Now: true}
 		if r.Need.When != "" {
 			when = b.When(r.Need.When)[c.Index]
+			when.Now = when.Now || c.emptied && when.OnceFree && !when.Windowed
 		}
 		fits = append(fits, fitOf(c, r, when))
 	}
@@ -261,7 +263,7 @@ func (b *board) spare() (spare, held int) {
 
 // owned counts a user's GPUs. A shared one counts once, and in full.
 func (b *board) owned(user string) int {
-	return b.Elsewhere[user] + count(b.cards, func(c *card) bool { return c.leasedBy(user) })
+	return b.Elsewhere[user] + count(b.cards, func(c *card) bool { return c.ownedBy(user) })
 }
 
 // use is the standing by which users take turns.

@@ -2,7 +2,7 @@
 // why the others wait. It does no I/O and reads no clock.
 //
 // Requests are served by priority, then by their user's recent use, then by
-// age. One that only has to wait for leases to end holds the GPUs that it could
+// age, and preemptible ones last. One that only has to wait for leases to end holds the GPUs that it could
 // use, and a later request gets those only if its time limit shows that it will
 // be gone in time. docs/scheduling.md describes the policy.
 package placement
@@ -53,6 +53,9 @@ type entry struct {
 }
 
 func (e *entry) before(other *entry) bool {
+	if e.Need.Preemptible != other.Need.Preemptible {
+		return other.Need.Preemptible
+	}
 	if e.Need.Priority != other.Need.Priority {
 		return e.Need.Priority > other.Need.Priority
 	}
@@ -77,6 +80,7 @@ type lineKey struct {
 	group                      int64
 	memory                     float64
 	time                       time.Duration
+	preemptible                bool
 	share, besideOutsiders     bool
 }
 
@@ -84,7 +88,7 @@ func keyOf(r *Request) lineKey {
 	n := &r.Need
 	key := lineKey{
 		user: r.User, ids: text.Indices(n.GPUIDs), when: n.When, gpus: n.GPUs, priority: n.Priority,
-		memory: n.Memory, time: n.Time, share: n.Share, besideOutsiders: n.BesideOutsiders,
+		memory: n.Memory, time: n.Time, share: n.Share, besideOutsiders: n.BesideOutsiders, preemptible: n.Preemptible,
 	}
 	if r.GroupLimit > 0 {
 		key.group, key.groupLimit = r.Group, r.GroupLimit

@@ -101,7 +101,7 @@ var phrases = [barriers]phrase{
 func (f fit) phrase() phrase {
 	switch {
 	case f.barrier == heldForOther:
-		return is("held for " + f.heldFor.name())
+		return is("held for " + f.heldFor.Name())
 	case f.barrier == leased && f.leases[0].Job != nil:
 		return phrase{"runs a job", "run jobs"}
 	case f.barrier == notOffered && f.offeredIn > 0:
@@ -114,7 +114,8 @@ func (c *card) freeSoon() string {
 	return "free in " + units.FormatDuration(max(c.offeredIn, time.Second))
 }
 
-func (r *Request) name() string {
+// Name is what messages call it.
+func (r *Request) Name() string {
 	if r.ID > 0 {
 		return fmt.Sprintf("job %d", r.ID)
 	}
@@ -136,7 +137,7 @@ func (f fit) describe(r *Request, now time.Time) string {
 	var s string
 	switch f.barrier {
 	case heldForOther:
-		s = "held for " + f.heldFor.name() + ", which is ahead in line"
+		s = "held for " + f.heldFor.Name() + ", which is ahead in line"
 		if f.lendsFor(1) {
 			s += "; a job with --time under " + units.FormatDuration(f.heldIn) + " may use it meanwhile"
 		}
@@ -187,6 +188,9 @@ func describeLeases(leases []*sampler.Lease, now time.Time) string {
 			s += fmt.Sprintf(" (PID %d)", *l.PID)
 		}
 		s += since(l.Since, now)
+		if l.Preemptible {
+			s += ", preemptible"
+		}
 		if l.Expires != nil {
 			s += ", " + units.FormatDuration(l.Expires.Sub(now)) + " left"
 		}

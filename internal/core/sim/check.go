@@ -162,12 +162,12 @@ func (x *watcher) checkStart(a *attempt) {
 		if other.ID != l.ID && shares && (!other.Shared || !l.Shared) {
 			broken("promise 1", "on %s, %s and %s have the same GPU", x.machine.name, l, &other)
 		}
-		if other.User == l.User && x.leases[other.ID] != nil {
+		if other.User == l.User && !other.Preemptible && x.leases[other.ID] != nil {
 			held = append(held, other.GPUs...)
 		}
 	}
 	slices.Sort(held)
-	if quota := x.cfg.Queue.MaxGPUsPerUser; len(x.config["users"]+x.config["groups"]) == 0 && quota > 0 && len(slices.Compact(held)) > quota {
+	if quota := x.cfg.Queue.MaxGPUsPerUser; len(x.config["users"]+x.config["groups"]) == 0 && quota > 0 && !l.Preemptible && len(slices.Compact(held)) > quota {
 		broken("the quota", "%s holds GPUs %v on %s", l.User.Name, slices.Compact(held), x.id)
 	}
 }

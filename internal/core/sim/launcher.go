@@ -34,6 +34,7 @@ type attempt struct {
 	command *process
 	// stopped keeps one from beginning.
 	begun, stopped, timedOut bool
+	warned, preempted        bool
 	exitCode                 int
 	grace                    time.Duration
 	result                   *model.Result
@@ -69,6 +70,8 @@ func (x *watcher) launch(e effect.Effect) {
 		if a, supervisor := x.attempts[attemptKey{e.Lease.Job, e.Attempt}], m.find(e.Lease.Supervisor); a != nil && supervisor.alive {
 			x.stopAttempt(a, supervisor)
 		}
+	case effect.GiveWay:
+		x.giveWay(e.Lease)
 	case effect.EndStrays:
 		for _, p := range x.strays(e.Lease.ID) {
 			x.terminate(m, p, x.process, x.now.Add(e.Grace))
@@ -247,7 +250,7 @@ func (x *watcher) startJob(e effect.StartJob) {
 	x.attempts[attemptKey{e.Job.ID, e.Job.Attempt}] = a
 	x.awaitOutcome(e.Lease, e.Job.Attempt)
 	finish := func() {
-		a.result = &model.Result{ExitCode: a.exitCode, TimedOut: a.timedOut, Ended: x.now}
+		a.result = &model.Result{ExitCode: a.exitCode, TimedOut: a.timedOut, Warned: a.warned, Preempted: a.preempted, Ended: x.now}
 		if a.exitCode != 0 {
 			a.result.Reason = fmt.Sprint("exit code ", a.exitCode)
 		}
@@ -265,6 +268,9 @@ func (x *watcher) startJob(e effect.StartJob) {
 			held.holders = append(held.holders, a.command)
 		}
 		x.when(supervisor, func() bool { return !a.command.alive }, finish)
+		if e.Limit > 0 && e.Warning.Signal != "" {
+			x.at(supervisor, x.now.Add(e.Limit-e.Warning.Before), func() { a.warned = a.warned || a.command.alive })
+		}
 		if e.Limit > 0 {
 			x.at(supervisor, x.now.Add(e.Limit), func() {
 				a.timedOut = a.command.alive
@@ -277,6 +283,16 @@ func (x *watcher) startJob(e effect.StartJob) {
 func (x *watcher) stopAttempt(a *attempt, supervisor *process) {
 	if a.stopped = true; a.command != nil {
 		x.terminate(x.machine, a.command, supervisor, x.now.Add(a.grace))
+	}
+}
+
+// giveWay leaves it to the script to have the command exit within its grace.
+func (x *watcher) giveWay(l model.Lease) {
+	for _, p := range x.strays(l.ID) {
+		if a, supervisor := p.attempt, x.machine.find(l.Supervisor); supervisor.alive && !a.preempted {
+			a.warned, a.preempted = true, true
+			x.at(supervisor, x.now.Add(a.grace), func() { x.terminate(x.machine, p, supervisor, x.now) })
+		}
 	}
 }
 

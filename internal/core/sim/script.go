@@ -13,6 +13,7 @@ package sim
 // Requests, each with user=NAME, which is alice unless set:
 //
 //	submit NEED [count=N after=JOBS retries=N max-running=N notify host=NAME stubborn terms=JSON]
+//	       [after-any=JOBS signal=NAME before=D grace=D requeue preemptible]
 //	acquire NEED [no-wait timeout=D holder=PROCESS]    run PROCESS NEED [stubborn]
 //	cancel|pause|resume|retry JOBS [force failed]      release|renew [gpu-ids=A,B all ttl=D]
 //	drain|undrain [gpu-ids=A,B cpu-jobs]               alert when=… [gpus=N reserve=D keep fleet], cancel-alert ID

@@ -32,6 +32,8 @@ var templates = []string{
 	"submit user=alice|user=bob share memory=8000 -|count=2 -|host=any",
 	"submit gpus=1|gpus=2 after=1|after=2|after=1-3|-",
 	"exit 1|2|3|4|5|6|7|8 -|-|code=1",
+	"submit user=alice|user=bob preemptible -|count=3|gpus=2 -|host=any|host=b -|grace=1s",
+	"submit after-any=1|after-any=1-3 -|after=2",
 	"exit 1|2|3|4",
 	"cancel|cancel|retry|pause|resume 1|2|3|4|1-6 user=root -|-|force",
 	"acquire user=alice|user=bob time=2s|time=20s -|gpus=2 no-wait|timeout=5s",

@@ -84,6 +84,8 @@ func (c *command) submit() {
 		Terms: model.Terms{Need: c.need(), Retries: c.number("retries", 0), MaxRunning: c.number("max-running", 0)},
 		Dir:   "/", Parents: jobRanges(c.options["after"]),
 	}
+	r.AnyParents, r.Need.Preemptible = jobRanges(c.options["after-any"]), r.Need.Preemptible || c.has("preemptible")
+	r.Warning, r.Grace, r.Requeue = model.Warning{Signal: c.options["signal"], Before: c.duration("before")}, c.duration("grace"), c.has("requeue")
 	job := model.Command{Name: "train", Args: []model.Raw{"train"}}
 	if c.has("stubborn") {
 		job.Args = append(job.Args, "--stubborn")

@@ -131,6 +131,11 @@ func (l *Line) Resting(id int64) bool { return l.resting[id] != nil }
 // Plan returns what can be granted now.
 func (l *Line) Plan(h placement.Host) []placement.Grant { return l.queue.Plan(h) }
 
+// Preempt returns the leases that must give way, as placement.Queue.Preempt does.
+func (l *Line) Preempt(h placement.Host, leaving map[string]bool, may func(id int64) bool) []placement.Preemption {
+	return l.queue.Preempt(h, leaving, may)
+}
+
 // Try asks for GPUs at once or not at all, behind all that wait.
 func (l *Line) Try(h placement.Host, r placement.Request, among []int) (placement.Grant, error) {
 	return l.queue.Try(h, r, among)

@@ -47,6 +47,12 @@ var stateTones = map[model.State]Tone{
 func queueRow(jobs fold.Row, o QueueOptions) []Cell {
 	j := jobs.Lead()
 	id, name, note := strconv.FormatInt(j.ID, 10), jobs.Name(), j.Reason
+	if j.Requeued > 0 {
+		note = strings.TrimSuffix("requeued "+text.Count(j.Requeued, "time")+"; "+note, "; ")
+	}
+	if j.Preemptible && !j.State.Ended() {
+		note = strings.TrimSuffix("preemptible; "+note, "; ")
+	}
 	if j.GuestOf != "" {
 		note = strings.TrimSuffix("for "+j.GuestOf+"; "+note, "; ")
 	}

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
+
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/text/units"
+)
+
+// warningFlags adds those that let a job save its work and go on.
+func warningFlags(cmd *cobra.Command, t *model.Terms) {
+	flags := cmd.Flags()
+	flags.Var((*warningFlag)(&t.Warning), "signal", "warn its main process with SIG, D before its --time or --grace before it must give way")
+	flags.Var((*graceFlag)(&t.Grace), "grace", "the time that it has to save its work when it must stop (default: queue.grace)")
+	flags.BoolVar(&t.Requeue, "requeue", false, "queue it again if it was warned or reached its --time, whatever its exit code")
+	flags.BoolVar(&t.Need.Preemptible, "preemptible", false, "use idle GPUs outside the quota, and give way to any other request; implies --requeue")
+}
+
+// noteIdleWarning is for a flag that may never come into play.
+func noteIdleWarning(cmd *cobra.Command, t *model.Terms) {
+	switch {
+	case t.Need.Time > 0:
+	case t.Need.Preemptible && t.Warning.Before > 0:
+		note(cmd, "the time after @ counts back from --time; to give way, the job has only its --grace")
+	case !t.Need.Preemptible && t.Warning.Before == 0 && (t.Requeue || t.Warning.Signal != ""):
+		note(cmd, "--signal and --requeue act at a time limit; add --time, unless this host sets one")
+	}
+}
+
+// A warningFlag takes USR1, SIGUSR1 or 10, and after that perhaps @5m.
+type warningFlag model.Warning
+
+func (*warningFlag) Type() string     { return "SIG[@D]" }
+func (f *warningFlag) String() string { return model.Warning(*f).String() }
+
+func (f *warningFlag) Set(s string) (err error) {
+	name, before, timed := strings.Cut(s, "@")
+	if number, err := strconv.Atoi(name); err == nil && unix.SignalName(syscall.Signal(number)) != "" {
+		name = unix.SignalName(syscall.Signal(number))
+	}
+	*f = warningFlag{Signal: strings.TrimPrefix(strings.ToUpper(name), "SIG")}
+	if timed {
+		if f.Before, err = units.ParseDuration(before); err != nil {
+			return err
+		}
+		if f.Before <= 0 {
+			return errors.New("the time after @ must be more than 0")
+		}
+	}
+	return model.Warning(*f).Check()
+}
+
+// A graceFlag refuses zero, which in a request stands for the default.
+type graceFlag durationFlag
+
+func (f *graceFlag) Type() string   { return (*durationFlag)(f).Type() }
+func (f *graceFlag) String() string { return (*durationFlag)(f).String() }
+
+func (f *graceFlag) Set(s string) error {
+	err := (*durationFlag)(f).Set(s)
+	if err == nil && *f <= 0 {
+		return errors.New("it must be more than 0, such as 1s")
+	}
+	return err
+}
