@@ -40,6 +40,7 @@ notifiers:
   lab:
     type: slack
     webhook_url: "${SLACK_WEBHOOK_URL}"
+    # For /gpu and buttons, give token, app_token and channel instead: docs/slack.md
 
 rules:
   # Say when a GPU is half empty and quiet.

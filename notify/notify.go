@@ -28,6 +28,8 @@ type Message struct {
 	Text string `json:"text"`
 	// To takes the place of the notifier's own recipients.
 	To []string `json:"to,omitempty"`
+	// Buttons are for a notifier whose service reports a press. Others leave them out.
+	Buttons []Button `json:"buttons,omitempty"`
 
 	// The fields below are filled in by whoever retries.
 
@@ -37,6 +39,15 @@ type Message struct {
 	Reached []string `json:"reached,omitempty"`
 	// Folded counts the earlier messages that this one stands for.
 	Folded int `json:"folded,omitempty"`
+}
+
+// A Button lets the reader of a message act on it.
+type Button struct {
+	Label string `json:"label"`
+	// Value comes back unchanged with a press.
+	Value string `json:"value"`
+	// Confirm, unless empty, is shown before a press counts.
+	Confirm string `json:"confirm,omitempty"`
 }
 
 // Traits say how a notifier wants to be fed. A notifier states them with a

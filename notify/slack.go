@@ -24,6 +24,7 @@ type SlackSettings struct {
 	Token      string `yaml:"token" secret:"true" doc:"A bot token with the chat:write scope. Direct messages need one."`
 	Channel    string `yaml:"channel" doc:"With token: the channel or member ID for messages that name no recipient."`
 	APIURL     string `yaml:"api_url" doc:"With token: the address of the Web API, if it is not https://slack.com/api/."`
+	AppToken   string `yaml:"app_token" secret:"true" doc:"With token: an app-level token, which turns on /gpu and the buttons."`
 }
 
 // Notifier implements [Settings].
@@ -43,6 +44,9 @@ func (s *SlackSettings) webhook() (Notifier, error) {
 	if s.APIURL != "" {
 		return nil, badSetting("api_url", "goes with token, not with webhook_url")
 	}
+	if s.AppToken != "" {
+		return nil, badSetting("app_token", "goes with token, not with webhook_url")
+	}
 	u, err := parseURL("webhook_url", s.WebhookURL)
 	if err != nil {
 		return nil, err
@@ -53,7 +57,7 @@ func (s *SlackSettings) webhook() (Notifier, error) {
 
 func (s *SlackSettings) bot() (Notifier, error) {
 	token, api := strings.TrimSpace(s.Token), slack.APIURL
-	n := &slackBot{secrets: secrets{token}}
+	n := &slackBot{secrets: secrets{token}, buttons: s.AppToken != ""}
 	if s.APIURL != "" {
 		u, err := parseURL("api_url", s.APIURL)
 		if err != nil {
@@ -102,6 +106,7 @@ func isMemberID(s string) bool {
 type slackBot struct {
 	channel []string // none or one
 	client  *slack.Client
+	buttons bool // whether anyone listens for a press
 	secrets secrets
 }
 
@@ -113,6 +118,9 @@ func (n *slackBot) Send(ctx context.Context, m Message) error {
 		return Permanent(errors.New("the message has no recipient; set channel on the notifier"))
 	}
 	text := slack.MsgOptionText(slackText(m, slackLimit), false)
+	if n.buttons && len(m.Buttons) > 0 {
+		text = slack.MsgOptionCompose(text, slack.MsgOptionBlocks(slackBlocks(m)...))
+	}
 	return n.secrets.scrub(ctx, sendEach(recipients, m.Reached, func(to string) error {
 		_, _, err := n.client.PostMessageContext(ctx, to, text,
 			slack.MsgOptionDisableMarkdown(), slack.MsgOptionDisableLinkUnfurl(), slack.MsgOptionDisableMediaUnfurl())

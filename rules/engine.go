@@ -209,6 +209,14 @@ func (e *Engine) Firing(rule string) []Match {
 	return matches
 }
 
+// Rearm has a subject that fires do so again, once its cooldown is over and if it
+// still matches. key is that of its [Match]. A rule with Once is left as it is.
+func (e *Engine) Rearm(rule, key string) {
+	if r := e.byName[rule]; r != nil && !r.done && r.states[key] != nil && r.states[key].Phase == firing {
+		r.states[key].Phase, r.dirty = pending, true
+	}
+}
+
 func (st *state) surelyFires() bool { return st != nil && st.Phase == firing && st.truth == True }
 
 // Window returns the length of the longest window: how much history is worth

@@ -17,8 +17,8 @@ func newDoctorCommand(a *app) *cobra.Command {
 		Use:   "doctor",
 		Short: "Examine this host, and say what to fix",
 		Long: `Examine the driver and its speed, the readings beside nvidia-smi's, the config,
-the watcher, its folders, what a logout would do to jobs, Redis and the fleet's
-key. It changes nothing and needs no root.
+the watcher, its folders, what a logout would do to jobs, Redis, the fleet's key
+and a Slack app's tokens. It changes nothing and needs no root.
 
 It shows no secret, so put its output in a bug report. The exit status is 1 if
 a row fails. Warnings leave it 0.`,

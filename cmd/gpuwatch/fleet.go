@@ -2,9 +2,7 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/cli/report"
@@ -18,24 +16,7 @@ func askFleet[Request, Reply any](ctx context.Context, route api.Route[Request, 
 	if oncePerMachine {
 		hosts = model.Machines(hosts)
 	}
-	replies, failures := make([]Reply, len(hosts)), make([]error, len(hosts))
-	var calls sync.WaitGroup
-	turns := make(chan struct{}, 16)
-	for i, h := range hosts {
-		if h.Silent {
-			failures[i] = errors.New(h.Problem)
-			continue
-		}
-		turns <- struct{}{}
-		calls.Go(func() {
-			replies[i], failures[i] = route.Call(ctx, client().On(h.Watcher), request)
-			<-turns
-		})
-	}
-	calls.Wait()
-	for i, h := range hosts {
-		use(h, replies[i], failures[i])
-	}
+	route.CallEach(ctx, client(), hosts, request, use)
 	return err
 }
 

@@ -14,10 +14,12 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/cli/setup"
 	"github.com/gpuwatch/gpuwatch/internal/config"
 	"github.com/gpuwatch/gpuwatch/internal/text"
+	"github.com/gpuwatch/gpuwatch/internal/ui/slack"
 )
 
 func newInitCommand(a *app) *cobra.Command {
 	var f setup.Flags
+	var manifest bool
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Set up messages by mail or Slack, and write the first config",
@@ -34,11 +36,21 @@ can read them. A file that is already there is never overwritten.`,
   gpuwatch init --email alice@example.org --mail-server smtp.example.org:587
   sudo gpuwatch init --config ` + config.SystemPath,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.setUp(cmd, f) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if manifest {
+				_, err := fmt.Fprint(cmd.OutOrStdout(), slack.Manifest)
+				return err
+			}
+			return a.setUp(cmd, f)
+		},
 	}
 	cmd.Flags().Var((*textFlag)(&f.Email), "email", "send messages to this mail `ADDRESS`")
 	cmd.Flags().Var((*textFlag)(&f.MailServer), "mail-server", "send mail through `HOST[:PORT]`; common providers need none")
 	cmd.Flags().Var((*textFlag)(&f.SlackWebhook), "slack-webhook", "send messages to the Slack webhook at this `URL`")
+	cmd.Flags().BoolVar(&manifest, "slack-manifest", false, "only print the manifest of a Slack app for /gpu and buttons")
+	for _, other := range []string{"email", "mail-server", "slack-webhook"} {
+		exclusiveFlags(cmd, "slack-manifest", other)
+	}
 	return cmd
 }
 

@@ -34,9 +34,10 @@ var (
 	WhyJob = Route[int64, model.JobStanding]{"why-job", FleetWide}
 
 	Acquire = Route[model.AcquireRequest, model.Grant]{"acquire", Unbounded}
-	Release = Route[model.LeaseRequest, []int]{"release", Local}
+	Reserve = Route[model.ReserveRequest, model.Grant]{"reserve", FleetWide}
+	Release = Route[model.LeaseRequest, []int]{"release", FleetWide}
 	Renew   = Route[model.LeaseRequest, []sampler.Lease]{"renew", Local}
-	Leases  = Route[None, []sampler.Lease]{"leases", Local}
+	Leases  = Route[None, []sampler.Lease]{"leases", FleetWide}
 
 	Bookings = Route[None, []model.BookingView]{"bookings", FleetWide}
 
@@ -44,6 +45,8 @@ var (
 	AddAlert    = Route[model.AlertRequest, model.Alert]{"add-alert", Local}
 	Alerts      = Route[None, []model.Alert]{"alerts", Local}
 	CancelAlert = Route[int64, None]{"cancel-alert", Local}
+
+	AnswerWarning = Route[model.WarningAnswer, None]{"answer-warning", FleetWide}
 )
 
 // A Route is one kind of request, typed for both ends.

@@ -19,6 +19,7 @@ type Notifier struct {
 
 	// addressless is set if it has no recipient of its own, and needs one.
 	addressless bool
+	slackApp    *SlackApp
 }
 
 func (*Notifier) schema(defs definitions) *schema {
@@ -52,7 +53,7 @@ func (n *Notifier) decode(d *decoder, v value) {
 	before, unresolvedBefore := d.problems(), len(d.unresolved)
 	defer func() {
 		if own := d.unresolved[unresolvedBefore:]; len(own) > 0 {
-			n.Notifier = blocked{d.report(own)}
+			n.Notifier, n.slackApp = blocked{d.report(own)}, nil
 		}
 	}()
 	if d.decode(typ.value, reflect.ValueOf(&n.Type).Elem(), field{}); d.problems() > before {
@@ -77,7 +78,7 @@ func (n *Notifier) decode(d *decoder, v value) {
 		d.refuseSettings(s, err)
 		return
 	}
-	n.Notifier = notifier
+	n.Notifier, n.slackApp = notifier, slackAppOf(v.name(), settings)
 }
 
 func isAbout(err error, key string) bool {

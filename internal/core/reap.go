@@ -20,12 +20,23 @@ type target struct {
 
 // reap reports whether it is done with the subject.
 func (s *State) reap(r actions.Reap) bool {
-	var targets []target
+	targets, known := s.targetsOf(r)
+	switch {
+	case known && r.OfLease:
+		s.reapLease(r, targets)
+	case known:
+		s.reapProcesses(r, targets)
+	}
+	return known
+}
+
+// targetsOf returns the processes of a subject, unless a GPU's list is unknown.
+func (s *State) targetsOf(r actions.Reap) (targets []target, known bool) {
 	seen := map[int]bool{}
 	for _, index := range r.GPUs {
 		gpu := s.sampling.GPU(index)
 		if gpu == nil || gpu.Processes == nil {
-			return false
+			return nil, false
 		}
 		for i := range gpu.Processes {
 			p := &gpu.Processes[i]
@@ -34,12 +45,7 @@ func (s *State) reap(r actions.Reap) bool {
 			}
 		}
 	}
-	if r.OfLease {
-		s.reapLease(r, targets)
-	} else {
-		s.reapProcesses(r, targets)
-	}
-	return true
+	return targets, true
 }
 
 func (s *State) reapLease(r actions.Reap, targets []target) {

@@ -81,6 +81,7 @@ func (s *State) grant(g placement.Grant) {
 	switch c := r.Command; {
 	case c != nil:
 		terms.ID, terms.Holder, terms.Note, terms.StopsHolder = c.Lease, c.Holder, c.Note, c.Holder.PID != 0 && c.Need.Time > 0
+		terms.Reserved = c.Reserved
 		if c.Run { // the holder of an acquire is someone's shell, which a default time must not end
 			terms.Run, terms.StopsHolder = r.ID, c.Holder.PID != 0 && s.timeFor(r.Owner.Name, c.Need.Time) > 0
 		}

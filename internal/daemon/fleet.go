@@ -106,6 +106,7 @@ func (m *member) encodeState() []byte {
 	if time.Since(p.made) > stuckAfter {
 		p.Problem = "its watcher is stuck"
 	}
+	p.SlackApps = m.w.slack.Digests()
 	data, _ := json.Marshal(p.HostState) // it has no value that JSON refuses
 	return data
 }

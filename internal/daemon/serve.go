@@ -42,6 +42,8 @@ func (w *Watcher) handleRoutes() {
 	api.WhyJob.Handle(s, w.whyJob)
 
 	api.Acquire.Handle(s, w.acquire)
+	api.Reserve.Handle(s, w.reserve)
+	api.AnswerWarning.Handle(s, w.answerWarning)
 	api.Release.Handle(s, w.release)
 	api.Renew.Handle(s, w.renew)
 	api.Leases.Handle(s, w.leases)

@@ -39,6 +39,23 @@ func (w *Watcher) acquire(ctx context.Context, c model.Caller, r model.AcquireRe
 	return reply.Grant, err
 }
 
+func (w *Watcher) reserve(ctx context.Context, c model.Caller, r model.ReserveRequest) (model.Grant, error) {
+	if r.GPUs < 1 {
+		return model.Grant{}, model.Invalid.Errorf("a reservation needs at least 1 GPU")
+	}
+	return w.acquire(ctx, c, r.Acquire())
+}
+
+// answerWarning goes by a fresh sample, so that a program that is back at work is not stopped.
+func (w *Watcher) answerWarning(ctx context.Context, c model.Caller, a model.WarningAnswer) (api.None, error) {
+	if err := w.awaitSample(ctx); err != nil && a.Release {
+		return api.None{}, err
+	}
+	_, err := w.request(ctx, c, func(from core.From) core.Input { return core.AnswerWarning{From: from, Answer: a} })
+	w.awaitLeases(ctx)
+	return api.None{}, err
+}
+
 func checkHolder(c model.Caller, holder proc.ID) error {
 	if holder.PID == 0 {
 		return nil

@@ -27,6 +27,7 @@ func (w *Watcher) useNotifiers(cfg *config.Config) {
 		notifiers[name] = n.Notifier
 	}
 	w.outbox.SetNotifiers(notifiers)
+	w.slack.SetConfig(cfg)
 }
 
 func (w *Watcher) delivered(r outbox.Result) {

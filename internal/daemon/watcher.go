@@ -27,6 +27,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/host/guard"
 	"github.com/gpuwatch/gpuwatch/internal/host/paths"
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
+	"github.com/gpuwatch/gpuwatch/internal/ui/slack"
 	"github.com/gpuwatch/gpuwatch/sampler"
 	"github.com/gpuwatch/gpuwatch/store"
 	"github.com/gpuwatch/gpuwatch/store/history"
@@ -72,6 +73,7 @@ type Watcher struct {
 	guards   *guards.Set
 	journal  *journal.Journal
 	outbox   *outbox.Outbox
+	slack    *slack.Service
 	fleet    *member // nil outside a fleet
 
 	// ctx ends with the loop, and with it the tasks. closed is closed after the last answer.
@@ -171,10 +173,14 @@ func (w *Watcher) Start(ctx context.Context) (wait func() error) {
 	w.launcher = launcher.Start(o)
 	w.sampler = sampling.New(w.options.Source, w.launcher.Reveal, w.inputs.Put)
 	w.outbox = outbox.New(w.delivered)
+	w.slack = w.newSlack()
 	w.useNotifiers(w.options.Config)
 	w.start(w.sampler.Run)
 	w.start(w.guards.Run)
 	w.fleet.join(w.state)
+	if !w.options.DryRun {
+		w.start(w.slack.Run)
+	}
 
 	ended := make(chan error, 1)
 	go func() {

@@ -56,7 +56,7 @@ func failure(name, message, fix string) Row {
 	return Row{name, Fail, message, fix}
 }
 
-// answerTimeout bounds a question to the watcher or to a Redis.
+// answerTimeout bounds a question to the watcher, to a Redis or to Slack.
 const answerTimeout = 5 * time.Second
 
 // A Host is what there is to examine.
@@ -78,16 +78,18 @@ func (h Host) Examine(ctx context.Context) []Row {
 		tasks         sync.WaitGroup
 		snapshot      *sampler.Snapshot
 		driver, redis []Row
+		slack         []Row
 	)
 	tasks.Go(func() { snapshot, driver = examineDriver(ctx, h.Driver) })
 	tasks.Go(func() { redis = examineRedis(ctx, h.Config) })
+	tasks.Go(func() { slack = examineSlack(ctx, h.Config) })
 	running, watcher := h.examineWatcher(ctx)
 	tasks.Wait()
 	return slices.Concat(
 		[]Row{versionRow()}, driver,
 		[]Row{h.configRow(running)}, watcher,
 		[]Row{h.locksRow(running, snapshot), h.stateRow(running)},
-		h.loginOf(running).rows(), redis)
+		h.loginOf(running).rows(), redis, slack)
 }
 
 func versionRow() Row {

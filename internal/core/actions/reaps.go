@@ -39,7 +39,7 @@ func (f *firing) warning(actions []config.Action) string {
 func (r *Rules) planReaps(f *firing, a *config.Reap) {
 	for _, subject := range f.Subjects {
 		r.saveReap(&model.Reap{
-			Rule: f.Event.Rule, Revision: f.rule.Revision, Subject: subject.Key,
+			Rule: f.Event.Rule, Revision: f.rule.Revision, Subject: subject.Key, Event: f.Event.ID, User: subject.User,
 			Kill: a.Kill, After: a.After, Warnings: slices.Clone(f.warnings[subject.Key]),
 		})
 	}
@@ -117,6 +117,12 @@ func (r *Rules) Reap(carryOut func(Reap) bool) {
 			continue
 		}
 		if !r.out.Due(reap.Due) {
+			continue
+		}
+		if reap.Kept {
+			r.engine.Rearm(reap.Rule, reap.Subject)
+			r.dropReap(key)
+			r.mustSave = true
 			continue
 		}
 		for _, subject := range r.engine.Firing(reap.Rule) {

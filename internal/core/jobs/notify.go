@@ -43,6 +43,7 @@ func (k *Book) notify(b *batch, e event.Event, details string) {
 	}
 	m := notify.Compose(e)
 	m.Text = strings.TrimRight(m.Text, "\n") + details
+	m.Buttons = b.buttons(e)
 	for _, via := range b.Notify {
 		k.sender.Send(model.Delivery{Notifier: via, Message: m, Requested: true}, []string{config.Owner})
 	}

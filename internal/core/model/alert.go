@@ -72,4 +72,10 @@ type Reap struct {
 	// Warnings are the ids of the messages that must arrive before After counts.
 	Warnings []string  `json:"warnings,omitempty"`
 	Due      time.Time `json:"due,omitzero"`
+	// Event is the id of the rule's firing, and User the subject's owner. An answer to
+	// the warning names them.
+	Event string `json:"event,omitempty"`
+	User  string `json:"user,omitempty"`
+	// Kept is set if the user still needs the subject. At Due they are only warned again.
+	Kept bool `json:"kept,omitempty"`
 }

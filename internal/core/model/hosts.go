@@ -19,6 +19,8 @@ type HostState struct {
 	MakesRoomFor []string `json:"makes_room_for,omitempty"`
 	// Features are those that it can run a job with.
 	Features []string `json:"features,omitempty"`
+	// SlackApps holds a digest of each app that it could answer for.
+	SlackApps []string `json:"slack_apps,omitempty"`
 }
 
 // A Host is one watcher of the fleet.

@@ -74,6 +74,8 @@ type AcquireRequest struct {
 	// NoWait gives up after one look, and Timeout after that long.
 	NoWait  bool          `json:"no_wait"`
 	Timeout time.Duration `json:"timeout_ns"`
+	// Reserved is set if it was made from a ReserveRequest.
+	Reserved bool `json:"-"`
 }
 
 // A LeaseRequest picks leases by id, by GPU, or all of the caller's. With none of

@@ -27,6 +27,7 @@ type entry struct {
 func digest(items []model.Delivery) notify.Message {
 	first, last := items[0], items[len(items)-1]
 	m := last.Message
+	m.Buttons = nil // they are about the last alone
 	m.Event.Message = fmt.Sprintf("digest of %d messages", len(items))
 	if span := last.Created.Sub(first.Created); span >= time.Second {
 		m.Event.Message += " over " + units.FormatDuration(span)

@@ -1,9 +1,8 @@
 // Package slackserver runs an HTTP server on loopback that answers as Slack's
-// incoming webhooks and chat.postMessage do.
+// incoming webhooks, Web API and Socket Mode do.
 package slackserver
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -43,12 +42,15 @@ type Server struct {
 	retryAfter int
 	refusals   map[string]string
 	messages   []Message
+	layouts    []layout // of each message
+	socketMode
 }
 
 // Start starts a server on a free port.
 func Start(t testing.TB) *Server {
 	t.Helper()
 	s := &Server{t: t, address: "127.0.0.1:0", refusals: map[string]string{}}
+	s.scopes, s.tickets = "chat:write,commands", map[string]bool{}
 	if err := s.listen(); err != nil {
 		t.Fatal(err)
 	}
@@ -89,6 +91,14 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		s.webhook(w, r)
 	case r.URL.Path == "/api/chat.postMessage":
 		s.postMessage(w, r)
+	case r.URL.Path == "/api/auth.test":
+		s.authTest(w, r)
+	case r.URL.Path == "/api/apps.connections.open":
+		s.openConnection(w, r)
+	case r.URL.Path == "/link/":
+		s.link(w, r)
+	case strings.HasPrefix(r.URL.Path, responsePath):
+		s.respond(w, r)
 	default:
 		http.Error(w, "no_service", http.StatusNotFound)
 	}
@@ -98,7 +108,7 @@ func (s *Server) webhook(w http.ResponseWriter, r *http.Request) {
 	var m Message
 	if json.NewDecoder(r.Body).Decode(&m) != nil {
 		http.Error(w, "invalid_payload", http.StatusBadRequest)
-	} else if refusal := s.accept(m); refusal != "" {
+	} else if refusal := s.accept(m, nil); refusal != "" {
 		http.Error(w, refusal, http.StatusBadRequest)
 	} else {
 		fmt.Fprint(w, "ok")
@@ -109,8 +119,8 @@ func (s *Server) webhook(w http.ResponseWriter, r *http.Request) {
 func (s *Server) postMessage(w http.ResponseWriter, r *http.Request) {
 	m := Message{Channel: r.PostFormValue("channel"), Text: r.PostFormValue("text")}
 	refusal := "invalid_auth"
-	if cmp.Or(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), r.PostFormValue("token")) == Token {
-		refusal = s.accept(m)
+	if hasToken(r, Token) {
+		refusal = s.accept(m, json.RawMessage(r.PostFormValue("blocks")))
 	}
 	w.Header().Set("Content-Type", "application/json")
 	if refusal != "" {
@@ -121,20 +131,25 @@ func (s *Server) postMessage(w http.ResponseWriter, r *http.Request) {
 }
 
 // accept keeps m, or says why not.
-func (s *Server) accept(m Message) (refusal string) {
+func (s *Server) accept(m Message, blocks json.RawMessage) (refusal string) {
 	if m.Text == "" {
 		return "no_text"
+	}
+	shown, valid := parseBlocks(blocks, m.Text)
+	if !valid {
+		return "invalid_blocks"
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if refusal = s.refusals[m.Channel]; refusal == "" {
-		s.messages = append(s.messages, m)
+		s.messages, s.layouts = append(s.messages, m), append(s.layouts, shown)
 	}
 	return refusal
 }
 
 // Stop cuts every connection and closes the port. The messages are kept.
 func (s *Server) Stop() {
+	defer s.Drop()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.http.Close()
