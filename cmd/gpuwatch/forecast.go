@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
+	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/cli/learn"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text"
@@ -60,6 +63,13 @@ their last sample.`,
 
 func (f *forecastFlags) ofThisHost(a *app, cmd *cobra.Command) (model.Forecast, error) {
 	ctx := cmd.Context()
+	// A watcher that refuses is too old to forecast.
+	if here, err := api.Forecast.Call(ctx, client(), model.ForecastRequest{GPUs: f.gpus}); !model.Gone.Is(err) && !model.Refused.Is(err) {
+		if here.Learning {
+			note(cmd, "the watcher is still reading its history, so ask again soon for a better answer")
+		}
+		return here, err
+	}
 	dir, err := a.historyDir(ctx)
 	if err != nil {
 		return model.Forecast{}, err
@@ -122,4 +132,17 @@ func (f *forecastFlags) writeJSON(cmd *cobra.Command, hosts ...model.Forecast) e
 		rows = append(rows, h.Busy...)
 	}
 	return printJSON(cmd, rows)
+}
+
+// noteExpectedStart tells a person when the job that they have submitted is likely to start.
+func noteExpectedStart(cmd *cobra.Command, id int64) {
+	if out, ok := cmd.ErrOrStderr().(*os.File); !ok || !term.IsTerminal(int(out.Fd())) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), time.Second) // a slow driver must not hold up the prompt
+	defer cancel()
+	standing, _ := api.WhyJob.Call(ctx, client(), id)
+	if words := terminal.ExpectedStart(standing.Job.ExpectedStart, time.Now()); words != "" {
+		note(cmd, "job %d is %s", id, words)
+	}
 }

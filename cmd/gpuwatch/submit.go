@@ -61,6 +61,7 @@ A sweep is accepted whole or not at all.`,
 			if err != nil {
 				return err
 			}
+			defer noteExpectedStart(cmd, first)
 			defer f.noteRedirection(cmd, first)
 			return terminal.JobIDs(cmd.OutOrStdout(), first, len(f.Commands), style(cmd))
 		},

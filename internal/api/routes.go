@@ -20,6 +20,7 @@ var (
 	Snapshot = Route[None, *sampler.Snapshot]{"snapshot", Local}
 	Follow   = Route[int64, News]{"follow", Unbounded}
 	Hosts    = Route[None, []model.Host]{"hosts", Local}
+	Forecast = Route[model.ForecastRequest, model.Forecast]{"forecast", FleetWide}
 	Drain    = Route[model.DrainRequest, []int]{"drain", Local}
 	Undrain  = Route[model.DrainRequest, []string]{"undrain", Local}
 

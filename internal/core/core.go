@@ -77,6 +77,7 @@ type State struct {
 	preemption preemption
 
 	counters counters
+	learned  learned
 	// lastRead is how the last reading of the config file went.
 	lastRead config.State
 	// byUUID is set if CUDA might number this host's GPUs otherwise than the driver does.
@@ -112,7 +113,7 @@ func New(now time.Time, setup Setup, stored effect.Stored) (*State, error) {
 	out.SetTime(now)
 	s := &State{
 		setup: setup, self: &setup.Self, cfg: cfg, out: out, lastRead: config.State{Read: now},
-		line: waiting.New(out), sampling: devices.NewSampling(out, cfg), guards: newGuards(setup.Guards),
+		line: waiting.New(out), sampling: devices.NewSampling(out, cfg), guards: newGuards(setup.Guards), learned: loadLearned(stored, now),
 	}
 	s.setGroups()
 	s.preemption = preemption{map[string]placement.Request{}, map[submitted]turn{}}

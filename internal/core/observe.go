@@ -54,6 +54,7 @@ func (s *State) observe(in Sampled) {
 		return
 	}
 	s.sampling.Record()
+	s.learn(snapshot)
 	changes := s.rules.Step(snapshot, s.sampling.TakeRecheck())
 	s.runs.Observe(snapshot, in.Processes)
 	s.line.Observe(snapshot)

@@ -179,5 +179,6 @@ type Stopping struct{}
 func (Stopping) apply(s *State) {
 	s.stopping = true
 	s.rules.Save(true)
+	s.saveLearned()
 	s.out.CommitNow()
 }

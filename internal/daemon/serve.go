@@ -27,6 +27,7 @@ func (w *Watcher) handleRoutes() {
 	api.Snapshot.Handle(s, w.snapshot)
 	api.Follow.Handle(s, w.follow)
 	api.Hosts.Handle(s, w.hosts)
+	api.Forecast.Handle(s, w.forecast)
 	report.Route.Handle(s, w.summarize)
 	api.Drain.Handle(s, w.drain)
 	api.Undrain.Handle(s, w.undrain)

@@ -46,7 +46,9 @@ func (w *Watcher) queue(ctx context.Context, c model.Caller, r model.QueueReques
 	if err := w.awaitGPUs(ctx); err != nil {
 		return nil, err
 	}
-	return read(ctx, w, c, func(s *core.State) ([]model.JobView, error) { return s.Queue(c, r), nil })
+	jobs, err := read(ctx, w, c, func(s *core.State) ([]model.JobView, error) { return s.Queue(c, r), nil })
+	w.expectStarts(ctx, jobs)
+	return jobs, err
 }
 
 // jobsPerStep is how many jobs one step changes, so that other users are served in between.
@@ -108,7 +110,7 @@ func (w *Watcher) whyJob(ctx context.Context, c model.Caller, id int64) (model.J
 		standing, offered, err = s.WhyJob(c, id)
 		return standing, err
 	})
-	if err != nil || w.fleet == nil {
+	if w.expectStart(ctx, &standing.Job); err != nil || w.fleet == nil {
 		return standing, err
 	}
 	return w.fleet.explain(ctx, standing, offered)

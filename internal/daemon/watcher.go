@@ -177,6 +177,9 @@ func (w *Watcher) Start(ctx context.Context) (wait func() error) {
 	w.useNotifiers(w.options.Config)
 	w.start(w.sampler.Run)
 	w.start(w.guards.Run)
+	if w.state.Learning() {
+		w.start(w.learnHistory)
+	}
 	w.fleet.join(w.state)
 	if !w.options.DryRun {
 		w.start(w.slack.Run)

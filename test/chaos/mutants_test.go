@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -55,6 +56,16 @@ var mutants = []mutant{
 	}},
 }
 
+// coreMutants each lack a guard of the core. The simulation must notice.
+var coreMutants = []mutant{
+	{name: "start-before-commit", edits: []edit{{"internal/core/step.go", "in.Err == nil && !s.stopping", "!s.stopping"}}},
+	{name: "sample-from-before-an-exit", edits: []edit{{"internal/core/devices/cards.go", "return left && d.samples", "return false && left && d.samples"}}},
+	{name: "open-bid-denied", edits: []edit{{"internal/core/bids.go", "report.Stage = model.BidOpen", ""}}},
+	{name: "stop-not-stored", edits: []edit{{"internal/core/leases/stops.go", "stopTable.Put(t.out, s.ID, s)", ""}}},
+	{name: "message-not-stored", edits: []edit{{"internal/core/messages/messages.go", "table.Each(stored, s.dispatch)", "table.Each(stored, func(model.Delivery) {})"}}},
+	{name: "quota-ignored", edits: []edit{{"internal/core/placement/plan.go", "case d.quota != nil:", "case false:"}}},
+}
+
 // sources returns the files that it changes, by their absolute path.
 func (m mutant) sources(t *testing.T) map[string]string {
 	changed := map[string]string{}
@@ -74,7 +85,7 @@ func (m mutant) sources(t *testing.T) map[string]string {
 }
 
 func TestEveryMutantStillApplies(t *testing.T) {
-	for _, m := range mutants {
+	for _, m := range slices.Concat(mutants, coreMutants) {
 		m.sources(t)
 	}
 }
@@ -88,7 +99,7 @@ func TestMutantsDie(t *testing.T) {
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
 			t.Parallel()
-			binary := m.build(t)
+			binary := m.build(t, "build", "../../cmd/gpuwatch")
 			// Failing often means waiting out testkit.Patience, so all subtests wait at once.
 			named := exec.Command(e2e, "-test.parallel=16", fmt.Sprint("-test.run=^TestPromise", m.promise))
 			named.Dir = "../e2e"
@@ -103,8 +114,21 @@ func TestMutantsDie(t *testing.T) {
 	}
 }
 
-// build leaves the source tree as it is.
-func (m mutant) build(t *testing.T) (binary string) {
+func TestCoreMutantsDie(t *testing.T) {
+	if !*runMutants {
+		t.Skip("it takes minutes; `make mutants` runs it")
+	}
+	for _, m := range coreMutants {
+		t.Run(m.name, func(t *testing.T) {
+			t.Parallel()
+			simulation := exec.Command(m.build(t, "test", "-c", "../../internal/core/sim"), "-steps=3000000", "-rapid.shrinktime=1s")
+			mustFail(t, simulation, "", `after \d+ tests: .* is broken: .*`)
+		})
+	}
+}
+
+// build runs a go command whose last word is a package, and leaves the source tree as it is.
+func (m mutant) build(t *testing.T, command ...string) (binary string) {
 	dir, err := os.MkdirTemp("", "mutant-")
 	if err == nil {
 		t.Cleanup(func() { _ = os.RemoveAll(dir) })
@@ -126,7 +150,7 @@ func (m mutant) build(t *testing.T) (binary string) {
 	}
 	table, _ := json.Marshal(overlay) // it holds only strings
 	binary = filepath.Join(dir, "gpuwatch")
-	goTool(t, "build", "-ldflags=-w", "-overlay", write("overlay.json", table), "-o", binary, "../../cmd/gpuwatch")
+	goTool(t, slices.Insert(command, 1, "-ldflags=-w", "-overlay", write("overlay.json", table), "-o", binary)...)
 	return binary
 }
 

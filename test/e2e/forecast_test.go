@@ -78,3 +78,23 @@ func TestAForecastWithoutAWatcherOrAHistorySaysSo(t *testing.T) {
 		t.Errorf("the rows are %+v", rows)
 	}
 }
+
+func TestAWaitingJobIsToldWhenItWillStart(t *testing.T) {
+	t.Parallel()
+	h := lab.New(t, 1)
+	h.Watch()
+	h.Run("acquire", "--ttl", "3h")
+	ends := *h.Leases()[0].Expires
+	openShellTerminal(h).press(lab.Binary() + " submit --time 1h -- true\n").expect("job 2 is likely to start around")
+	wantWords(t, h.Run("why", "2"), "It is likely to start around")
+	jobs := lab.JSON[[]struct {
+		Start struct{ Likely time.Time } `json:"expected_start"`
+	}](h, "queue", "--json")
+	if len(jobs) != 1 || jobs[0].Start.Likely.Sub(ends).Abs() > time.Minute {
+		t.Errorf("the lease ends at %v, and the queue is %+v", ends, jobs)
+	}
+	next := lab.JSON[struct{ Likely time.Time }](h, "forecast", "--gpus", "1", "--json")
+	if !next.Likely.After(ends.Add(time.Minute)) {
+		t.Errorf("a further request would start at %v, as if no job waited", next.Likely)
+	}
+}

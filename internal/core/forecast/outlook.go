@@ -25,6 +25,8 @@ type Outlook struct {
 	histories map[string]*history
 	stays     []stay
 	withheld  map[int]time.Duration
+	bookings  []Booking
+	margin    time.Duration
 }
 
 type userTable struct {

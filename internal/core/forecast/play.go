@@ -73,7 +73,7 @@ func (p *play) serve(r *Request) *outcomes {
 			waits[k] = max(waits[k], units[q.cost(r.GPUs)-1])
 		}
 	}
-	ends := always(never)
+	ends, closed := always(never), p.closedTo(r.User)
 	for k := range waits {
 		if waits[k] == never {
 			continue
@@ -82,6 +82,7 @@ func (p *play) serve(r *Request) *outcomes {
 			lengths[k] = time.Duration(r.Share * float64(lengths[k]))
 		}
 		t := turn{cards: p.cards[k], among: among, gpus: r.GPUs, from: waits[k], length: lengths[k], limit: cmp.Or(r.Time, never)}
+		t.closed, t.clearance = closed, cmp.Or(r.Time, p.margin, 1)
 		var ok bool
 		if waits[k], ok = t.backfill(); !ok {
 			waits[k] = t.wait()
@@ -142,20 +143,30 @@ type turn struct {
 	among               []int
 	gpus                int
 	from, length, limit time.Duration
+	// closed holds each card's bookings for others, none of which may begin within clearance of the start.
+	closed    [][]span
+	clearance time.Duration
 }
 
 // first returns the positions of the cards that are ready soonest, and when all of those are.
 func (t *turn) first(ready func(*card) time.Duration) ([]int, time.Duration) {
+	open := func(i int) time.Duration {
+		at := ready(&t.cards[i])
+		if from := max(at, t.from); len(t.closed[i]) > 0 && firstOpening(t.closed[i], from, t.clearance) > from {
+			return firstOpening(t.closed[i], from, t.clearance)
+		}
+		return at
+	}
 	for n := range t.gpus {
-		best, soonest := n, ready(&t.cards[t.among[n]])
+		best, soonest := n, open(t.among[n])
 		for i := n + 1; i < len(t.among); i++ {
-			if at := ready(&t.cards[t.among[i]]); at < soonest || at == soonest && t.among[i] < t.among[best] {
+			if at := open(t.among[i]); at < soonest || at == soonest && t.among[i] < t.among[best] {
 				best, soonest = i, at
 			}
 		}
 		t.among[n], t.among[best] = t.among[best], t.among[n]
 	}
-	return t.among[:t.gpus], max(t.from, ready(&t.cards[t.among[t.gpus-1]]))
+	return t.among[:t.gpus], max(t.from, open(t.among[t.gpus-1]))
 }
 
 // fitsGap reports whether the request may start in the card's gap at this time.

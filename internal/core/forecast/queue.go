@@ -29,6 +29,8 @@ type Request struct {
 	// earlier in the queue, nothing is known.
 	After     []int64
 	NotBefore time.Time
+	// MayLeave is set if another host may run it, and so nothing is said of its start.
+	MayLeave bool
 	// Quotas are those that it counts against.
 	Quotas []*Quota
 }

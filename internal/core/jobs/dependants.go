@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
@@ -109,4 +110,30 @@ func (k *Book) WaitsFor(id int64) string {
 		return fmt.Sprintf("waits for job %d", first)
 	}
 	return fmt.Sprintf("waits for job %d and %d more", first, b.unmet-1)
+}
+
+// OpenParents returns the jobs that one still waits for.
+func (k *Book) OpenParents(id int64) []int64 {
+	b := k.byID[id].batch
+	if b.unmet == 0 {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(b.After), func(parent int64) bool { return k.byID[parent] == nil || k.byID[parent].outcome != open })
+}
+
+// NotReady returns the first n queued jobs that wait for another job or for their time.
+func (k *Book) NotReady(n int) (jobs []Job) {
+	ids := slices.Collect(maps.Keys(k.delayed))
+	for _, b := range k.batches {
+		for i := 0; b.unmet > 0 && b.open > 0 && i < min(n, len(b.jobs)); i++ {
+			ids = append(ids, b.jobs[i].ID)
+		}
+	}
+	slices.Sort(ids)
+	for _, id := range slices.Compact(ids) {
+		if j := k.byID[id]; j.State == model.Queued && len(jobs) < n {
+			jobs = append(jobs, j.copy())
+		}
+	}
+	return jobs
 }

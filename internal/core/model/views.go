@@ -22,6 +22,8 @@ type JobView struct {
 	Submitted time.Time  `json:"submitted"`
 	Started   *time.Time `json:"started"`
 	Ended     *time.Time `json:"ended"`
+	// ExpectedStart is nil where nothing can be said.
+	ExpectedStart *Estimate `json:"expected_start"`
 	// Owner is the host that accepted it, and so the HOST of HOST:ID.
 	Owner string `json:"owner"`
 	// Wants is how many GPUs it asks for.

@@ -54,6 +54,19 @@ func (q *Queue) Explain(h Host) *Explanation {
 	return x
 }
 
+// First returns the first n requests for GPUs, in the order in which they would be
+// served if each could be.
+func (q *Queue) First(h Host, n int) (first []Request) {
+	q.withGPUs.walk(newBoard(&h).use, func(e *entry) step {
+		if len(first) == n {
+			return stop
+		}
+		first = append(first, e.Request)
+		return served
+	})
+	return first
+}
+
 // Place returns a request's place in line, from 1, or 0 if it is not in the
 // queue. Requests for no GPU have a line of their own.
 func (x *Explanation) Place(id int64) int { return x.standings[id].place }

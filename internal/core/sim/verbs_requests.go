@@ -39,9 +39,10 @@ var requestVerbs = map[string]func(*command){
 		c.request(func(from core.From) core.Input { return core.CancelAlert{From: from, ID: c.id()} }, nil)
 	},
 
-	"queue":  func(c *command) { c.printf("%s", cmp.Or(c.queue(c.has("all")), "no jobs")) },
-	"leases": (*command).listLeases,
-	"why":    (*command).why,
+	"queue":    func(c *command) { c.printf("%s", cmp.Or(c.queue(c.has("all")), "no jobs")) },
+	"leases":   (*command).listLeases,
+	"forecast": (*command).forecast,
+	"why":      (*command).why,
 	"count": func(c *command) {
 		if ids, err := c.state.PickJobs(jobRanges(c.word())); !c.refused(err) {
 			c.printf("%s; %d from the first open one on", model.Tally(c.state.CountJobs(c.caller(), ids).Counts), len(c.state.SkipOver(ids)))
@@ -230,5 +231,26 @@ func (c *command) why() {
 		for _, o := range h.Obstacles {
 			c.printf("%s, GPU %d: %s", h.Host, o.GPU, o.Text)
 		}
+	}
+}
+
+// forecast prints when each waiting job is likely to start, and a request for so many GPUs.
+func (c *command) forecast() {
+	scene, wish := c.state.Scene(c.user(), c.number("gpus", 1))
+	in := func(e *model.Estimate) string {
+		if e == nil || e.Likely == nil {
+			return "unknown"
+		}
+		return "in " + units.FormatDuration(e.Likely.Sub(c.now))
+	}
+	jobs := c.state.Queue(c.caller(), model.QueueRequest{})
+	scene.Expect(jobs)
+	for _, j := range jobs {
+		if j.State == model.Queued {
+			c.printf("job %d: %s", j.ID, in(j.ExpectedStart))
+		}
+	}
+	if scene != nil {
+		c.printf("%s: %s", text.Count(wish.GPUs, "GPU"), in(&scene.Outlook().Count(wish, scene.Queue).Estimate))
 	}
 }

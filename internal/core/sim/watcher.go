@@ -90,6 +90,9 @@ func (x *watcher) start() error {
 	if x.state, err = core.New(x.now, setup, x.disk); err != nil {
 		return err
 	}
+	if x.state.Learning() {
+		x.post(core.HistoryLearned{})
+	}
 	return effect.Events.Each(x.disk, x.publish)
 }
 

@@ -146,6 +146,9 @@ func (l *Line) Extend(h placement.Host, gpus []int, until time.Time) error {
 	return l.queue.Extend(h, gpus, until)
 }
 
+// First returns the first n requests for GPUs, in their order.
+func (l *Line) First(h placement.Host, n int) []placement.Request { return l.queue.First(h, n) }
+
 // Explain says why requests wait.
 func (l *Line) Explain(h placement.Host) *placement.Explanation { return l.queue.Explain(h) }
 

@@ -28,7 +28,7 @@ func Main(m *testing.M) int {
 	if err == nil {
 		defer os.RemoveAll(dir)
 		binary = filepath.Join(dir, "gpuwatch")
-		err = build(dir)
+		err = build(".", dir)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "building gpuwatch:", err)
@@ -37,10 +37,31 @@ func Main(m *testing.M) int {
 	return m.Run()
 }
 
-func build(dir string) error {
+// BuildCommit returns the path of gpuwatch as it was at a commit. It skips the test in
+// a copy of the source that lacks that history.
+func BuildCommit(t *testing.T, commit string) string {
+	t.Helper()
+	source, dir := t.TempDir(), t.TempDir()
+	if exec.Command("git", "cat-file", "-e", commit).Run() != nil {
+		t.Skipf("this copy of the source does not have commit %s", commit)
+	}
+	const extract = `git -C "$(git rev-parse --show-toplevel)" archive "$1" | tar -x -C "$2"`
+	if out, err := exec.Command("sh", "-c", extract, "sh", commit, source).CombinedOutput(); err != nil {
+		t.Fatalf("extracting %s: %v\n%s", commit, err, out)
+	}
+	if err := build(source, dir); err != nil {
+		t.Fatalf("building %s: %v", commit, err)
+	}
+	return filepath.Join(dir, "gpuwatch")
+}
+
+// build has the flags of the tests, so as to use the packages that they have compiled.
+func build(source, dir string) error {
 	info, _ := debug.ReadBuildInfo()
 	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	out, err := exec.Command("go", "build", fmt.Sprintf("-race=%t", race), "-ldflags=-w", "-o", binary, "github.com/gpuwatch/gpuwatch/cmd/gpuwatch").CombinedOutput()
+	cmd := exec.Command("go", "build", fmt.Sprintf("-race=%t", race), "-ldflags=-w", "-o", dir, "github.com/gpuwatch/gpuwatch/cmd/gpuwatch")
+	cmd.Dir = source
+	out, err := cmd.CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("%w\n%s", err, out)
 	}

@@ -25,6 +25,8 @@ type Host struct {
 	Env []string
 	// User, unless nil, is who runs the commands.
 	User *syscall.Credential
+	// binary, unless empty, takes the place of the one under test.
+	binary string
 
 	world *world
 }
@@ -172,4 +174,11 @@ func (h *Host) started(pid int) bool {
 		target, _ := os.Readlink(fd)
 		return strings.HasPrefix(target, h.Dir+"/")
 	})
+}
+
+// Using returns the same host with another build of gpuwatch.
+func (h *Host) Using(binary string) *Host {
+	view := *h
+	view.binary = binary
+	return &view
 }

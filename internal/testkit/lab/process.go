@@ -2,6 +2,7 @@ package lab
 
 import (
 	"bytes"
+	"cmp"
 	"os/exec"
 	"sync"
 	"syscall"
@@ -53,7 +54,7 @@ func (h *Host) Program(name string, args ...string) *exec.Cmd {
 }
 
 // Command prepares a gpuwatch command.
-func (h *Host) Command(args ...string) *exec.Cmd { return h.Program(binary, args...) }
+func (h *Host) Command(args ...string) *exec.Cmd { return h.Program(cmp.Or(h.binary, binary), args...) }
 
 // Start runs a command in the background, and keeps the output that it has no place for.
 func (h *Host) Start(cmd *exec.Cmd) *Process {

@@ -62,6 +62,9 @@ func queueRow(jobs fold.Row, o QueueOptions) []Cell {
 	if len(jobs) > 1 {
 		id, note = fmt.Sprintf("%d-%d", jobs[0].ID, jobs[len(jobs)-1].ID), sweepNote(jobs)
 	}
+	if start := ExpectedStart(j.ExpectedStart, o.Now); start != "" && j.ExpectedStart.Likely.After(o.Now) {
+		note += "; " + start
+	}
 	if o.Fleet {
 		id = j.Owner + ":" + id
 	}
@@ -145,6 +148,9 @@ func Standing(w io.Writer, s model.JobStanding) error {
 		state = "has ended as " + string(j.State)
 	}
 	line("%s", strings.TrimSuffix(fmt.Sprintf("Job %d (%s) of %s %s: %s", j.ID, j.Name, j.User, state, j.Reason), ": "))
+	if start := ExpectedStart(j.ExpectedStart, time.Now()); start != "" {
+		line("It is %s.", start)
+	}
 	if j.State == model.Running && len(j.GPUs) > 0 {
 		line("It has %s on %s.", text.GPUs(j.GPUs), j.Host)
 	}
