@@ -25,6 +25,8 @@ type Event struct {
 	Job   int64  `json:"job,omitempty"`
 	User  string `json:"user,omitempty"`
 	Lease string `json:"lease,omitempty"`
+	// By is who asked for it, where a person did.
+	By string `json:"by,omitempty"`
 	// Since is when the condition began to hold.
 	Since time.Time `json:"since,omitzero"`
 	// ExitCode is that of a job that ended.

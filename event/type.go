@@ -22,6 +22,7 @@ const (
 	JobStrayed   Type = "job.strayed"
 
 	LeaseAcquired Type = "lease.acquired"
+	LeaseRenewed  Type = "lease.renewed"
 	LeaseReleased Type = "lease.released"
 	LeaseExpiring Type = "lease.expiring"
 	LeaseReaped   Type = "lease.reaped"
@@ -37,6 +38,7 @@ const (
 	SamplerFailed    Type = "sampler.failed"
 	SamplerRecovered Type = "sampler.recovered"
 
+	AlertCancelled Type = "alert.cancelled"
 	NotifyFailed   Type = "notify.failed"
 	NotifyTest     Type = "notify.test"
 	ExecFailed     Type = "exec.failed"
@@ -55,9 +57,9 @@ func Types() []Type {
 	return []Type{
 		RuleFired, RuleRepeated, RuleResolved, RuleGaveUp,
 		JobQueued, JobPaused, JobRunning, JobSucceeded, JobFailed, JobCancelled, JobTimedOut, JobLost, JobStrayed, JobPreempted,
-		LeaseAcquired, LeaseReleased, LeaseExpiring, LeaseReaped, LeaseIntruded, ProcessReaped,
+		LeaseAcquired, LeaseRenewed, LeaseReleased, LeaseExpiring, LeaseReaped, LeaseIntruded, ProcessReaped,
 		GPULost, GPUXid, GPUFaulty, GPURecovered, GPUDrained, GPUUndrained, SamplerFailed, SamplerRecovered,
-		NotifyFailed, NotifyTest, ExecFailed, AllocateFailed, ConfigReloaded, ConfigRejected,
+		AlertCancelled, NotifyFailed, NotifyTest, ExecFailed, AllocateFailed, ConfigReloaded, ConfigRejected,
 		HostLost, HostRecovered, StoreFailed, StoreRecovered,
 	}
 }

@@ -97,7 +97,7 @@ func reaction(rule string, now time.Time, causes backlog) Change {
 	first := causes.Events[0]
 	c := Change{Causes: causes.Events, Event: event.Event{
 		Type: event.RuleFired, Time: now, Rule: rule,
-		Host: first.Host, Message: first.Message, ExitCode: first.ExitCode,
+		Host: first.Host, Message: first.Message, ExitCode: first.ExitCode, By: first.By,
 	}}
 	var about []mention
 	var messages []string
@@ -107,6 +107,7 @@ func reaction(rule string, now time.Time, causes backlog) Change {
 		for _, card := range cause.Cards {
 			m.UUIDs = append(m.UUIDs, card.UUID)
 		}
+		c.Event.By = shared(c.Event.By, cause.By)
 		about, messages = append(about, m), append(messages, cause.Message)
 	}
 	c.gather(about)

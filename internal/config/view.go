@@ -15,7 +15,7 @@ import (
 // A view is an event as a template sees it: every field prints well by itself,
 // and a stranger's text is already harmless.
 type view struct {
-	Type, ID, Host, Message, Rule, User, Lease string
+	Type, ID, Host, Message, Rule, User, By, Lease string
 	// Subject and Text are the default wording.
 	Subject, Text string
 	Time, Since   timeView
@@ -43,7 +43,7 @@ func newView(m notify.Message) view {
 	e := m.Event
 	v := view{
 		Type: string(e.Type), ID: e.ID, Host: text.Line(e.Host), Message: text.Line(e.Message),
-		Rule: text.Line(e.Rule), User: text.Line(e.User), Lease: text.Line(e.Lease),
+		Rule: text.Line(e.Rule), User: text.Line(e.User), By: text.Line(e.By), Lease: text.Line(e.Lease),
 		Subject: m.Subject, Text: m.Text, Time: timeView{e.Time.Local()}, Since: timeView{e.Since.Local()},
 		Job: e.Job, ExitCode: numberOf(e.ExitCode),
 	}

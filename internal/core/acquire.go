@@ -60,6 +60,7 @@ func (s *State) checkCommand(lease string) error {
 
 // beginHold confirms the draft of a waiting command.
 func (s *State) beginHold(r waiting.Request, draft string) {
+	defer s.out.ActFor(r.Owner.Name)()
 	s.line.Remove(r.ID)
 	s.leases.ConfirmHold(draft, s.timeFor(r.Owner.Name, r.Need.Time))
 	l, _ := s.leases.Get(draft)

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text"
@@ -143,6 +144,7 @@ func (in CancelAlert) apply(s *State) {
 		} else {
 			s.rules.RemoveAlert(in.ID)
 		}
+		s.out.Raise(event.Event{Type: event.AlertCancelled, User: alerts[i].User.Name, Message: fmt.Sprintf("alert %d was cancelled", in.ID)})
 		s.out.Reply(effect.Reply{Call: in.Call})
 	}
 }

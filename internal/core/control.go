@@ -173,7 +173,7 @@ func (s *State) cancelInTerminal(c model.Caller, id int64) error {
 		s.turnAway(r, "cancelled by "+c.Name+" while it waited")
 	} else {
 		l, _ := s.runLease(id)
-		s.leases.Stop(l.Holder, true, "cancelled by "+c.Name)
+		s.leases.CancelRun(l.ID)
 	}
 	return nil
 }

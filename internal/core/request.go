@@ -21,6 +21,8 @@ type From struct {
 	Caller model.Caller
 }
 
+func (f From) by() string { return f.Caller.Name }
+
 // allow answers a request with no unless its caller may ask for changes, and has these privileges.
 func (s *State) allow(from From, privileges ...model.Privilege) bool {
 	err := s.self.Permit(from.Caller, model.ToUse())

@@ -37,7 +37,7 @@ type Output struct {
 func (s *State) Step(now time.Time, inputs ...Input) Output {
 	s.out.SetTime(now)
 	for _, in := range inputs {
-		in.apply(s)
+		s.apply(in)
 		s.spread()
 	}
 	if !s.stopping {
@@ -59,6 +59,15 @@ func (s *State) Step(now time.Time, inputs ...Input) Output {
 	}
 	out.Effects = s.out.TakeReady()
 	return out
+}
+
+// apply names the caller in all events of a request. What rules and the queue make
+// of it afterwards is nobody's.
+func (s *State) apply(in Input) {
+	if request, ok := in.(interface{ by() string }); ok {
+		defer s.out.ActFor(request.by())()
+	}
+	in.apply(s)
 }
 
 // spread carries each part's news to the others, until there is no more.

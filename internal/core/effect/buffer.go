@@ -1,9 +1,11 @@
 package effect
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/event"
@@ -19,6 +21,8 @@ type Buffer struct {
 	now        time.Time
 	host, seed string
 	ids        int64
+	// by is the person whose request is being carried out, if any.
+	by string
 
 	writes map[address][]byte
 	// urgent is unset while the writes can wait for a later commit.
@@ -77,12 +81,27 @@ func (b *Buffer) Reply(r Reply) {
 // Logf asks for a Log.
 func (b *Buffer) Logf(format string, args ...any) { b.Do(Log{Text: fmt.Sprintf(format, args...)}) }
 
-// Complete gives an event its id, time and host.
+// ActFor puts a person's name on all events until done is called. A step does so for
+// each request, and a part for what a request has left to be finished later.
+func (b *Buffer) ActFor(name string) (done func()) {
+	before := b.by
+	b.by = name
+	return func() { b.by = before }
+}
+
+// By returns the name that was given to ActFor, or "".
+func (b *Buffer) By() string { return b.by }
+
+// Complete gives an event its id, time and host, and says who asked for it.
 func (b *Buffer) Complete(e event.Event) event.Event {
 	// Also a rule's, which bears its sample's time: on one clock, the history is in order.
 	e.ID, e.Time = b.NewID(), b.now
 	if e.Host == "" {
 		e.Host = b.host
+	}
+	e.By = cmp.Or(e.By, b.by)
+	if by := "by " + e.By; e.By != "" && e.By != e.User && !strings.Contains(e.Message, by) {
+		e.Message += " (" + by + ")"
 	}
 	return e
 }

@@ -60,7 +60,7 @@ func (k *Book) NoteMemory(id int64, memory float64) {
 // Unstart takes back an attempt that is known never to have begun.
 func (k *Book) Unstart(id int64) {
 	j := k.byID[id]
-	j.Progress = model.Progress{State: j.State, Attempt: j.Attempt - 1}
+	j.Progress = model.Progress{State: j.State, Attempt: j.Attempt - 1, CancelledBy: j.CancelledBy}
 	j.lease, j.Away = "", nil
 	if j.Cancelling {
 		k.conclude(j, model.Cancelled, "")
@@ -103,6 +103,7 @@ func (k *Book) FinishAway(id int64, p model.Progress, tail string) {
 	}
 	j.ExitCode, j.PeakMemory, j.tail = p.ExitCode, p.PeakMemory, tail
 	j.Warned, j.GivesWayTo = p.Warned, p.GivesWayTo
+	j.CancelledBy = cmp.Or(j.CancelledBy, p.CancelledBy)
 	k.conclude(j, p.State, p.Reason)
 }
 
@@ -128,6 +129,12 @@ func (k *Book) conclude(j *entry, state model.State, reason string) {
 	raised := j.State == model.Lost && !j.Cancelling
 	if j.Cancelling {
 		state, reason, j.Cancelling = model.Cancelled, "", false
+	}
+	if j.CancelledBy != "" {
+		defer k.out.ActFor(j.CancelledBy)()
+		if j.CancelledBy != j.batch.User.Name {
+			reason = "by " + j.CancelledBy
+		}
 	}
 	if j.Ended.IsZero() {
 		j.Ended = k.out.Now()
@@ -231,9 +238,12 @@ var endings = map[model.State]string{
 
 // Ending words how a job ended.
 func Ending(j *model.Job) string {
-	words := endings[j.State]
+	words, reason := endings[j.State], j.Reason
+	if j.State == model.Cancelled && j.CancelledBy != "" {
+		words, reason = strings.TrimSpace(words+" "+reason), ""
+	}
 	if !j.Started.IsZero() && j.State != model.Lost {
 		words += " after " + units.FormatDuration(j.Ended.Sub(j.Started))
 	}
-	return strings.TrimSuffix(words+": "+j.Reason, ": ")
+	return strings.TrimSuffix(words+": "+reason, ": ")
 }

@@ -1,6 +1,8 @@
 package jobs
 
 import (
+	"cmp"
+
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 )
 
@@ -11,7 +13,7 @@ func (k *Book) Cancel(id int64, giveUp bool) error {
 	if j.over() {
 		return model.Refused.Errorf("%s has ended already: it %s", j, Ending(&j.Job))
 	}
-	j.Cancelling = true
+	j.Cancelling, j.CancelledBy = true, cmp.Or(j.CancelledBy, k.out.By())
 	if j.State.Waiting() || giveUp {
 		k.conclude(j, model.Cancelled, "")
 	} else {

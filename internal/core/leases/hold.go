@@ -91,6 +91,10 @@ func (t *Table) Replacing() bool {
 // EndHold ends one, and says why.
 func (t *Table) EndHold(id string, typ event.Type, why string) {
 	l := t.byID[id]
+	if l.CancelledBy != "" {
+		defer t.out.ActFor(l.CancelledBy)()
+		why = "cancelled by " + l.CancelledBy
+	}
 	t.End(id)
 	t.out.Raise(l.Event(typ, fmt.Sprintf("%s of %s has ended: %s", l, text.GPUs(l.GPUs), why)))
 }
@@ -126,6 +130,7 @@ func (t *Table) Renew(id string, ttl time.Duration) {
 	l.Renewed, l.Expires, l.Warned = t.out.Now(), t.out.Now().Add(ttl), false
 	t.save(l)
 	t.replace(l)
+	t.out.Raise(l.Event(event.LeaseRenewed, fmt.Sprintf("%s of %s is renewed for %s", l, text.GPUs(l.GPUs), units.FormatDuration(ttl))))
 }
 
 // next returns when a hold must next be looked at, or zero for never.

@@ -1,6 +1,7 @@
 package leases
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
@@ -20,6 +21,14 @@ func (t *Table) Stop(p model.Process, family bool, reason string) {
 	s := model.Stop{ID: t.out.NewID(), Reason: reason, Processes: []model.Process{p}, Family: family, KillAt: t.out.Now().Add(t.grace)}
 	stopTable.Put(t.out, s.ID, s)
 	t.beginStop(s)
+}
+
+// CancelRun stops the command that holds a lease, with all that it has started.
+func (t *Table) CancelRun(id string) {
+	l := t.byID[id]
+	l.CancelledBy = cmp.Or(l.CancelledBy, t.out.By())
+	t.save(l)
+	t.Stop(l.Holder, true, "cancelled by "+l.CancelledBy)
 }
 
 func (t *Table) beginStop(s model.Stop) {

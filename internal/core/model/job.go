@@ -136,6 +136,8 @@ type Progress struct {
 	Started  time.Time `json:"started,omitzero"`
 	Ended    time.Time `json:"ended,omitzero"`
 	ExitCode *int      `json:"exit_code,omitempty"`
+	// CancelledBy is who asked to cancel it, if a person did.
+	CancelledBy string `json:"cancelled_by,omitempty"`
 	// PeakMemory is the most MiB that it was seen to hold on all its GPUs.
 	PeakMemory float64 `json:"peak_memory,omitempty"`
 	// Warned is set if it ended after a warning. GivesWayTo names what it must make room for, or did.

@@ -42,6 +42,8 @@ type Lease struct {
 	// GivesWayBy is when it must have done so, once it has been asked to.
 	Preemptible bool      `json:"preemptible,omitempty"`
 	GivesWayBy  time.Time `json:"gives_way_by,omitzero"`
+	// CancelledBy is who asked to end its run, if a person did.
+	CancelledBy string `json:"cancelled_by,omitempty"`
 	// Warned is set once lease.expiring has been raised.
 	Warned bool `json:"warned,omitempty"`
 	// Beside lists the PIDs on its GPUs that are known not to be its own: those

@@ -13,8 +13,8 @@ import (
 func Event(w io.Writer, e event.Event, style Style) error {
 	kind := text.Line(string(e.Type))
 	padding := max(0, len(event.SamplerRecovered)-len(kind)) // the longest type
-	_, err := fmt.Fprintf(w, "%s  %s%*s  %s\n", style.paint(e.Time.Local().Format(time.DateTime), Faint),
-		style.paint(kind, toneOf(e.Type)), padding, "", text.Line(e.Message))
+	_, err := fmt.Fprintf(w, "%s  %s%*s  %-8s  %s\n", style.paint(e.Time.Local().Format(time.DateTime), Faint),
+		style.paint(kind, toneOf(e.Type)), padding, "", text.Line(e.User), text.Line(e.Message))
 	return err
 }
 
