@@ -137,8 +137,6 @@ func leaseFields() []*field {
 	return []*field{
 		{name: "user", kind: kindText, doc: "its holder",
 			read: func(s *source) value { return optional(s.lease.User, "the lease names no user") }},
-		{name: "by", kind: kindText, doc: "who asked for it; empty unless a person did",
-			read: func(s *source) value { return word(s.event.By) }},
 		{name: "job", kind: kindNumber, whole: true, doc: "the id of its job; 0 if it has none",
 			read: func(s *source) value { return number(jobOf(s.lease)) }},
 		{name: "age", kind: kindDuration, doc: "the time since it was granted",
@@ -165,6 +163,8 @@ func eventFields() []*field {
 			read: func(s *source) value { return word(s.event.Rule) }},
 		{name: "user", kind: kindText, doc: "whom it concerns; empty if nobody",
 			read: func(s *source) value { return word(s.event.User) }},
+		{name: "by", kind: kindText, doc: "who asked for it; empty unless a person did",
+			read: func(s *source) value { return word(s.event.By) }},
 		{name: "job", kind: kindNumber, whole: true, doc: "the id of its job; 0 if it has none",
 			read: func(s *source) value { return number(s.event.Job) }},
 		{name: "gpus", kind: kindNumbers, doc: "the indices of its GPUs", read: (*source).eventGPUs},
