@@ -9,10 +9,11 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/notify"
 	"github.com/gpuwatch/gpuwatch/rules"
+	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
 // buttons returns those of a message about part of a firing.
-func (f *firing) buttons(part rules.Change) []notify.Button {
+func (r *Rules) buttons(f *firing, part rules.Change) []notify.Button {
 	e := part.Event
 	switch {
 	case e.Type != event.RuleFired && e.Type != event.RuleRepeated:
@@ -23,10 +24,28 @@ func (f *firing) buttons(part rules.Change) []notify.Button {
 		return f.warningButtons(e)
 	case f.rule.Each != rules.GPU && f.rule.Each != "", slices.ContainsFunc(f.rule.Do, func(a config.Action) bool { return a.Allocate != nil }):
 		return nil
-	case len(e.GPUs) > 0 && !slices.ContainsFunc(part.Subjects, func(m rules.Match) bool { return m.User != "" || m.Lease != "" }):
-		return model.ReserveButtons(e, max(f.rule.MinGPUs, 1))
+	case len(e.GPUs) == 0, slices.ContainsFunc(part.Subjects, func(m rules.Match) bool { return m.User != "" || m.Lease != "" }):
+		return nil
+	case r.latest != nil && r.latest.Host == e.Host && holdsWhenBusy(f.rule.When, r.latest, e.GPUs[0]):
+		return nil
 	}
-	return nil
+	return model.ReserveButtons(e, max(f.rule.MinGPUs, 1))
+}
+
+// holdsWhenBusy reports whether a condition would be true of a GPU even if it were in
+// full use. Such a rule tells of heat or a fault, and not that the GPU is free.
+func holdsWhenBusy(when string, s *sampler.Snapshot, index int) bool {
+	expr, err := rules.Compile(when, rules.GPU)
+	i := slices.IndexFunc(s.GPUs, func(gpu sampler.GPU) bool { return gpu.Index == index })
+	if err != nil || i < 0 {
+		return false
+	}
+	busy := *s
+	busy.GPUs = slices.Clone(s.GPUs)
+	gpu := &busy.GPUs[i]
+	gpu.Util, gpu.MemoryUsed, gpu.MemoryFree = sampler.Known(100), gpu.MemoryTotal, sampler.Known(0)
+	gpu.Processes = []sampler.Process{{Kind: sampler.Compute, Memory: gpu.MemoryTotal}}
+	return expr.Match(&busy, i) == rules.True
 }
 
 func failedJobs(causes []event.Event, host string) (jobs []int64) {

@@ -100,7 +100,7 @@ func (r *Rules) compose(f *firing, n *config.Notify, postscript string, send fun
 			r.out.Logf("rule %s: its template failed, so the default wording was sent: %v", f.Event.Rule, err)
 		}
 		m.Text = strings.TrimRight(m.Text, "\n") + postscript
-		m.Buttons = f.buttons(part)
+		m.Buttons = r.buttons(f, part)
 		for _, via := range n.Via {
 			send(model.Delivery{Notifier: via, Message: m, State: f.Causes == nil}, part.Subjects)
 		}

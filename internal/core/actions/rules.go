@@ -30,6 +30,7 @@ type Rules struct {
 	dryRun bool
 
 	engine *rules.Engine
+	latest *sampler.Snapshot // of the last Step
 	list   []rules.Rule
 	byName map[string]*config.Rule
 	// launchers holds the conditions of the rules that offer GPUs to the queue.
@@ -114,6 +115,7 @@ func (r *Rules) Step(s *sampler.Snapshot, recheck bool) []rules.Change {
 	if recheck {
 		r.engine.Nudge()
 	}
+	r.latest = s
 	changes := r.record(r.engine.Step(s))
 	r.next = time.Time{}
 	if next, ok := r.engine.Next(); ok && next.After(s.Time) {

@@ -18,6 +18,7 @@ package sim
 //	cancel|pause|resume|retry JOBS [force failed]      release|renew [gpu-ids=A,B all ttl=D]
 //	drain|undrain [gpu-ids=A,B cpu-jobs]               alert when=… [gpus=N reserve=D keep fleet], cancel-alert ID
 //	queue [all], leases, why JOB|RULE, count JOBS, forecast [gpus=N]
+//	buttons, answer [release]                          those of the latest message; a press on a warning
 //
 // NEED is any of gpus=N gpu-ids=A,B time=D memory=MIB share when=… priority=N need=JSON.
 //

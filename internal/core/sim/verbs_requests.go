@@ -43,6 +43,8 @@ var requestVerbs = map[string]func(*command){
 	"leases":   (*command).listLeases,
 	"forecast": (*command).forecast,
 	"why":      (*command).why,
+	"buttons":  (*command).listButtons,
+	"answer":   (*command).answer,
 	"count": func(c *command) {
 		if ids, err := c.state.PickJobs(jobRanges(c.word())); !c.refused(err) {
 			c.printf("%s; %d from the first open one on", model.Tally(c.state.CountJobs(c.caller(), ids).Counts), len(c.state.SkipOver(ids)))

@@ -13,6 +13,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/core"
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/notify"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
@@ -29,6 +30,8 @@ type watcher struct {
 	foldersFail bool
 	// published holds the ids of the events in its history.
 	published map[string]bool
+	// buttons are those of its latest message.
+	buttons []notify.Button
 	// attempts are the jobs' folders.
 	attempts map[attemptKey]*attempt
 	// crashIn counts down the writes and effects until it is killed. Zero is never.
@@ -219,6 +222,7 @@ func (x *watcher) publish(e event.Event) {
 
 func (x *watcher) send(d model.Delivery) {
 	x.record.arrived(x, d)
+	x.buttons = d.Message.Buttons
 	x.note("(message to %s: %s)", strings.Join(append([]string{d.Notifier}, d.Message.To...), " "), d.Message.Subject)
 	x.post(core.Delivered{Delivery: d})
 }
