@@ -28,6 +28,8 @@ func TestSlackShowsTheHostToAnyMember(t *testing.T) {
 		t.Error("a job's command was sent to Slack")
 	}
 	wantPrivate(t, s.Command(slackStranger, "why 2"), "Job 2 (big)", "is queued", "GPU 0:")
+	wantPrivate(t, s.Command(slackStranger, "forecast"), "gpu01\nGPU 0: "+slackAccount(), "basis:")
+	wantPrivate(t, s.Command(slackStranger, "forecast 2"), "gpu01\n2 GPUs: ")
 	wantPrivate(t, s.Command(slackStranger, "help"), "/gpu reserve", "YOUR_LOGIN: {slack: U0STRANGER}")
 	wantPrivate(t, s.Command(slackStranger, "qeue"), `did you mean "queue"`)
 	wantPrivate(t, s.Command(slackStranger, "why"), "/gpu why JOB")
@@ -160,6 +162,7 @@ func TestSlackAnswersForAWholeFleetOverOneConnection(t *testing.T) {
 	s.AwaitConnections(1)
 	wantPrivate(t, s.Command(slackStranger, "status"), "gpu01: 1 of 1 GPU free", "gpu02: 2 of 2 GPUs free")
 
+	wantPrivate(t, s.Command(slackStranger, "forecast"), "gpu01\nNo GPU is busy", "gpu02\nNo GPU is busy")
 	wantUpdated(t, s, s.Press(slackOwner, s.Post(1), "Reserve"), 1, "reserved GPUs 0,1 on gpu02")
 	if l := second.Leases(); len(l) != 1 || string(l[0].User) != slackAccount() {
 		t.Fatalf("the leases of gpu02 are %+v", l)

@@ -25,6 +25,7 @@ func commands() []command {
 		{"free", "", "the GPUs that are free now", (*session).free},
 		{"queue", "", "the jobs that run or wait", (*session).queue},
 		{"why", "JOB", "why a job waits", (*session).why},
+		{"forecast", "[N]", "when the busy GPUs, or N GPUs, will be free", (*session).forecast},
 		{"alert", "[N]", "get a message when N GPUs are free", (*session).alert},
 		{"reserve", "[N] [TIME]", "keep N GPUs for you, for 1h or as long as you say", (*session).reserve},
 		{"release", "", "give back the GPUs that you reserved", (*session).release},
