@@ -3,19 +3,12 @@ package forecast
 import (
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/rules"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
-
-// idle is a constant expression, which a test shows to compile.
-var idle = sync.OnceValue(func() *rules.Expr {
-	expr, _ := rules.Compile("idle", rules.GPU)
-	return expr
-})
 
 // An Outlook is the possible futures of a host, as seen at one moment.
 type Outlook struct {
@@ -24,6 +17,7 @@ type Outlook struct {
 	tables    []userTable
 	histories map[string]*history
 	stays     []stay
+	idle      *rules.Expr
 	withheld  map[int]time.Duration
 	bookings  []Booking
 	margin    time.Duration
@@ -48,6 +42,7 @@ type stay struct {
 // as it is, and is good until the model or s changes.
 func (m *Model) Outlook(s *sampler.Snapshot, now time.Time) *Outlook {
 	o := &Outlook{now: now, snapshot: s, histories: map[string]*history{}, withheld: map[int]time.Duration{}}
+	o.idle, _ = rules.Compile("idle", rules.GPU) // a test shows that it compiles
 	for _, user := range slices.Sorted(maps.Keys(m.Users)) {
 		o.tables = append(o.tables, userTable{user, m.Users[user]})
 	}
@@ -95,7 +90,7 @@ func (o *Outlook) staysOn(gpu int) []stay {
 
 // hasHiddenUse reports whether the ith GPU, which has no run, is in use all the same.
 func (o *Outlook) hasHiddenUse(i int) bool {
-	return o.snapshot.GPUs[i].Unfit() == "" && idle().Match(o.snapshot, i) == rules.False
+	return o.snapshot.GPUs[i].Unfit() == "" && o.idle.Match(o.snapshot, i) == rules.False
 }
 
 // Vacant returns s as it will be once everyone has left.
