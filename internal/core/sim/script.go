@@ -14,9 +14,10 @@ package sim
 //
 //	submit NEED [count=N after=JOBS retries=N max-running=N notify host=NAME stubborn terms=JSON]
 //	       [after-any=JOBS signal=NAME before=D grace=D requeue preemptible]
-//	acquire NEED [no-wait timeout=D holder=PROCESS]    run PROCESS NEED [stubborn]
+//	acquire NEED [no-wait timeout=D holder=PROCESS]    run PROCESS NEED [stubborn notify]
 //	cancel|pause|resume|retry JOBS [force failed]      release|renew [gpu-ids=A,B all ttl=D]
 //	drain|undrain [gpu-ids=A,B cpu-jobs]               alert when=… [gpus=N reserve=D keep fleet], cancel-alert ID
+//	alert pid=PROCESS [idle=D keep]
 //	queue [all], leases, why JOB|RULE, count JOBS, forecast [gpus=N]
 //	buttons, answer [release]                          those of the latest message; a press on a warning
 //
@@ -27,6 +28,7 @@ package sim
 //	wait D                    time passes             stall D    it passes while nothing runs
 //	exit JOB|PROCESS [code=N]                         process NAME gpu-ids=A,B [idle stubborn user=NAME]
 //	stray JOB gpu-ids=A,B     a job moves to others   kill-supervisor JOB|hold
+//	work PROCESS [idle]       it computes again, or stops
 //	crash [after=N]           after N writes and effects     start, restart, stop, reboot
 //	disk|folders|driver|mail|redis down|up     redis lossy|empty     gpu INDEX lost|ok|xid=N
 //	shuffle SEED              tasks run in a random order    step N   N tasks run

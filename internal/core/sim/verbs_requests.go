@@ -119,6 +119,9 @@ func (c *command) submit() {
 // acquire takes the process of a run, or nil.
 func (c *command) acquire(run *process) {
 	r := model.AcquireRequest{Lease: fmt.Sprintf("%016x", c.next()), Need: c.need(), NoWait: c.has("no-wait"), Timeout: c.duration("timeout")}
+	if c.has("notify") {
+		r.Notify = []string{"mail"}
+	}
 	holder := run
 	if name := c.options["holder"]; name != "" {
 		c.words = []string{name}
@@ -170,6 +173,12 @@ func (c *command) alert() {
 	r := model.AlertRequest{Via: c.options["via"], To: c.options["to"], Alert: model.Alert{
 		When: c.options["when"], GPUs: c.number("gpus", 1), Reserve: c.duration("reserve"), Keep: c.has("keep"), Fleet: c.has("fleet"),
 	}}
+	if name := c.options["pid"]; name != "" {
+		c.words = []string{name}
+		c.onProcess(func(p *process) {
+			r.Process = &model.AlertProcess{Process: p.id, Name: p.name, Idle: c.duration("idle")}
+		})
+	}
 	overlay(c, "request", &r)
 	c.request(func(from core.From) core.Input { return core.AddAlert{From: from, Request: r} }, nil)
 }

@@ -38,6 +38,7 @@ var worldVerbs = map[string]func(*command){
 
 	"process": func(c *command) { c.spawn().gpus = c.indices() },
 	"exit":    func(c *command) { c.onProcess(func(p *process) { p.exit(c.number("code", 0)) }) },
+	"work":    func(c *command) { c.onProcess(func(p *process) { p.idle = c.has("idle") }) },
 	"stray":   func(c *command) { c.onProcess(func(p *process) { p.gpus = c.indices() }) },
 
 	"kill-supervisor": (*command).killSupervisor,

@@ -198,6 +198,11 @@ func (x *watcher) do(e effect.Effect) {
 		})
 	case effect.Stop:
 		x.soon(x.process, func() { x.stop(e.Stop) })
+	case effect.WatchAlerts:
+		for _, id := range e.Processes {
+			p := x.machine.find(id)
+			x.when(x.process, func() bool { return !p.alive }, func() { x.post(core.ProcessEnded{Process: id}) })
+		}
 	case effect.UseConfig:
 		x.cfg = e.Config
 	case effect.RecordSample, effect.RemoveFolders:

@@ -1,8 +1,10 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"syscall"
 
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
@@ -17,7 +19,7 @@ func contain(job *runner.Job, c *model.Container, account *runner.Account) {
 		run.User = model.Account{UID: account.UID, GID: account.GID, Groups: account.Groups}
 	}
 	job.Args, job.Env = run.Command(job.Args)
-	job.Cleanup = run.Removal()
+	job.Messenger, job.Cleanup = run.Signal(cmp.Or(job.Warning, syscall.SIGTERM)), run.Removal()
 }
 
 // removeContainer does for an attempt what its supervisor did not live to do.

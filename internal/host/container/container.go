@@ -1,7 +1,7 @@
 // Package container words the commands with which docker, podman and apptainer run
 // a command on its GPUs, and remove what is left of it. It runs none of them.
 //
-// The engine's client takes the place of the command, as its user. It passes signals
+// The engine's client takes the place of the command, as its user. It passes TERM
 // on to the container's main process, and exits as that does.
 package container
 
@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/host/runner"
@@ -115,6 +117,15 @@ func (r *Run) podmanFlags() []string {
 		flags = append(flags, "--device", "nvidia.com/gpu="+uuid)
 	}
 	return flags
+}
+
+// Signal returns the command that sends one to the container's main process, or nil if
+// the client will do. Rootless podman may run itself a second time, and then passes none on.
+func (r *Run) Signal(signal syscall.Signal) []string {
+	if r.Engine == model.Apptainer {
+		return nil
+	}
+	return []string{string(r.Engine), "kill", "--signal", unix.SignalName(signal), r.name()}
 }
 
 // Removal returns what must run once the engine's client has gone, for the container

@@ -15,7 +15,7 @@ import (
 
 func TestApply(t *testing.T) {
 	gpus, uuids := []int{1, 3}, []string{"GPU-a", "GPU-b"}
-	const common = " CUDA_DEVICE_ORDER=PCI_BUS_ID GPUWATCH_GPU_UUIDS=GPU-a,GPU-b GPUWATCH_GPU_COUNT=2"
+	const common = " CUDA_DEVICE_ORDER=PCI_BUS_ID NVIDIA_VISIBLE_DEVICES=GPU-a,GPU-b GPUWATCH_GPU_UUIDS=GPU-a,GPU-b GPUWATCH_GPU_COUNT=2"
 	for name, tc := range map[string]struct {
 		grant     model.Grant
 		env, want string
@@ -34,7 +34,7 @@ func TestApply(t *testing.T) {
 		},
 		"no GPU hides them all": {
 			model.Grant{}, "CUDA_VISIBLE_DEVICES=0",
-			"CUDA_VISIBLE_DEVICES= CUDA_DEVICE_ORDER=PCI_BUS_ID GPUWATCH_GPU_UUIDS= GPUWATCH_GPU_COUNT=0 PYTHONUNBUFFERED=1",
+			"CUDA_VISIBLE_DEVICES= CUDA_DEVICE_ORDER=PCI_BUS_ID NVIDIA_VISIBLE_DEVICES=void GPUWATCH_GPU_UUIDS= GPUWATCH_GPU_COUNT=0 PYTHONUNBUFFERED=1",
 		},
 	} {
 		env := strings.Fields(tc.env)

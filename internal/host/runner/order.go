@@ -54,6 +54,8 @@ type Job struct {
 	// place of TERM when it must give way.
 	Warning    syscall.Signal
 	WarnBefore time.Duration
+	// Messenger, unless nil, is a command that sends the warning to where the job really runs.
+	Messenger []string
 	// Tail asks for the end of the output in the Result.
 	Tail    bool
 	Cleanup *Cleanup

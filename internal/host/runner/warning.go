@@ -40,7 +40,7 @@ func (j *Job) await(command proc.ID, exited <-chan struct{}, asked requests, log
 	}
 	warn := func(why string, left time.Duration) bool {
 		signal := cmp.Or(j.Warning, syscall.SIGTERM)
-		if command.Signal(signal) != nil {
+		if j.sendWarning(command, signal, log) != nil {
 			return false
 		}
 		result.Warned = true
@@ -68,6 +68,22 @@ func (j *Job) await(command proc.ID, exited <-chan struct{}, asked requests, log
 		}
 		return result, min(j.Grace, time.Until(killAt))
 	}
+}
+
+// sendWarning does not wait for a Messenger, which is reaped with the job's processes.
+func (j *Job) sendWarning(command proc.ID, signal syscall.Signal, log *os.File) error {
+	if j.Messenger == nil || !command.Alive() {
+		return command.Signal(signal)
+	}
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	defer null.Close()
+	return execute(j.Messenger, j.Dir, j.Env, func(path string, args []string) error {
+		_, err := syscall.ForkExec(path, args, &syscall.ProcAttr{Dir: j.Dir, Env: j.Env, Files: []uintptr{null.Fd(), null.Fd(), log.Fd()}})
+		return err
+	})
 }
 
 // logLine adds a line of gpuwatch's own to the output of a job that runs, if that is

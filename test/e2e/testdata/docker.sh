@@ -1,6 +1,6 @@
 #!/bin/bash
 # A stand-in for Docker. As there, a container is the child of a daemon and outlives its
-# client, which passes signals on. It isolates nothing but the environment.
+# client, which passes TERM and INT on. It isolates nothing but the environment.
 state=$(dirname "$0")/containers
 command=$1
 shift
@@ -19,6 +19,9 @@ daemon)
 			) 2>/dev/null &
 		done
 	done
+	;;
+kill)
+	kill -s "$2" "$(cat "$state/$3/pid")"
 	;;
 rm)
 	id -u >"$state/removed-by"
@@ -45,7 +48,7 @@ run)
 	shift # the image
 	dir=$state/$name
 	mkdir "$dir" && mkfifo "$dir/output" || exit 125
-	for signal in TERM INT USR1 USR2; do trap "kill -$signal \$(cat '$dir/pid')" $signal; done
+	for signal in TERM INT; do trap "kill -$signal \$(cat '$dir/pid')" $signal; done
 	printf 'echo $$ >%q; cd %q && exec env -i PATH=%q %s' "$dir/pid" "$workdir" "$PATH" "$(printf '%q ' "${variables[@]}" "$@")" >"$dir/draft"
 	mv "$dir/draft" "$dir/request"
 	(trap '' TERM; exec cat "$dir/output") &
