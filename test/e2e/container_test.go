@@ -159,6 +159,17 @@ func TestAContainerEndsAtItsTimeLimit(t *testing.T) {
 	}
 }
 
+func TestAContainersMainProcessGetsTheWarning(t *testing.T) {
+	t.Parallel()
+	h := lab.New(t, 1)
+	startDocker(h)
+	h.Watch()
+	h.Submit("--preemptible", "--signal", "USR1", "--grace", "1m", "--image", "trainer", "--", "sh", "-c",
+		`trap 'echo >saved; exit' USR1; echo >started; `+lab.Until("saved"))
+	h.AwaitFile("started")
+	h.AwaitJob(h.Submit("--", "test", "-e", "saved"), "succeeded")
+}
+
 func TestAContainerEndsWithARunThatIsKilled(t *testing.T) {
 	t.Parallel()
 	h := lab.New(t, 1)

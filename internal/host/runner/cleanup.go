@@ -57,6 +57,19 @@ func (c *Cleanup) run() error {
 	return fmt.Errorf("`%s` failed (%w), so something may be left running: %s", strings.Join(c.Args, " "), err, cleanDetail(string(said)))
 }
 
+// endClient ends a job's command before its other processes, and returns what is left of
+// the grace. A service's client passes TERM on, as would each helper that got one too.
+func endClient(ctx context.Context, grace time.Duration, client proc.ID) time.Duration {
+	killAt := time.Now().Add(grace)
+	End(ctx, grace, func() []proc.ID {
+		if client.Alive() {
+			return []proc.ID{client}
+		}
+		return nil
+	})
+	return time.Until(killAt)
+}
+
 // CleanUp has a new supervisor do what one that died could not, and waits for it.
 func CleanUp(ctx context.Context, command []string, account *Account, c *Cleanup) error {
 	s, err := start(command)

@@ -61,6 +61,9 @@ func (j *Job) run(dir jobDir, locks []*os.File, asked requests) Result {
 			left = names(descendants())
 		}
 	default:
+		if j.Cleanup != nil {
+			grace = endClient(alone, grace, command)
+		}
 	}
 	// Only the kernel's word that no child is left is sure: a scan of /proc can
 	// miss a process that forks and exits while it runs.
