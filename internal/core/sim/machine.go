@@ -45,6 +45,8 @@ type process struct {
 	stubborn, stopped bool
 	// attempt is set for a job's command.
 	attempt *attempt
+	// container is the token of the job that has started it through an engine, if one has.
+	container string
 }
 
 // A lock lasts for as long as one of its holders lives and keeps it.
@@ -146,7 +148,7 @@ func (m *machine) sample(now time.Time) core.Sampled {
 	}
 	for _, p := range m.processes {
 		if p.alive && len(p.gpus) > 0 {
-			var info model.ProcessInfo
+			info := model.ProcessInfo{Token: p.container}
 			for ancestor := p; ancestor != nil && ancestor.alive; ancestor = ancestor.parent {
 				info.Lineage = append(info.Lineage, ancestor.id)
 			}
@@ -170,6 +172,7 @@ func (m *machine) read(index int) sampler.GPU {
 			}
 			gpu.Processes = append(gpu.Processes, sampler.Process{
 				PID: p.id.PID, StartTicks: p.id.Start, User: sampler.Text(p.user), Command: sampler.Text(p.name), Memory: sampler.Known(memoryEach), Util: util,
+				Container: p.container,
 			})
 		}
 	}

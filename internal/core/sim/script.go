@@ -29,6 +29,7 @@ package sim
 //	exit JOB|PROCESS [code=N]                         process NAME gpu-ids=A,B [idle stubborn user=NAME]
 //	stray JOB gpu-ids=A,B     a job moves to others   kill-supervisor JOB|hold
 //	work PROCESS [idle]       it computes again, or stops
+//	container JOB gpu-ids=A,B [user=NAME]             a daemon starts a process for a job
 //	crash [after=N]           after N writes and effects     start, restart, stop, reboot
 //	disk|folders|driver|mail|redis down|up     redis lossy|empty     gpu INDEX lost|ok|xid=N
 //	shuffle SEED              tasks run in a random order    step N   N tasks run

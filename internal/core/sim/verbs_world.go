@@ -39,7 +39,13 @@ var worldVerbs = map[string]func(*command){
 	"process": func(c *command) { c.spawn().gpus = c.indices() },
 	"exit":    func(c *command) { c.onProcess(func(p *process) { p.exit(c.number("code", 0)) }) },
 	"work":    func(c *command) { c.onProcess(func(p *process) { p.idle = c.has("idle") }) },
-	"stray":   func(c *command) { c.onProcess(func(p *process) { p.gpus = c.indices() }) },
+	"container": func(c *command) {
+		c.onProcess(func(job *process) {
+			p := c.machine.spawn(c.user(), "python", nil)
+			p.gpus, p.container = c.indices(), job.attempt.lease.ID
+		})
+	},
+	"stray": func(c *command) { c.onProcess(func(p *process) { p.gpus = c.indices() }) },
 
 	"kill-supervisor": (*command).killSupervisor,
 	"crash": func(c *command) {
