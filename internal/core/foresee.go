@@ -110,6 +110,9 @@ func (s *State) Scene(user string, gpus int) (*forecast.Scene, forecast.Request)
 func (m *sceneMaker) request(r placement.Request) forecast.Request {
 	limits := m.limitsOf(r.User)
 	foreseen := forecast.Request{ID: r.ID, User: r.User, GPUs: r.Need.GPUs, Time: limits.TimeFor(r.Need.Time), Sweep: cmp.Or(r.Group, r.ID)}
+	if r.Need.Preemptible { // it gets what all others leave, also those that have yet to come
+		return foreseen
+	}
 	if j, isJob := m.jobs.Get(r.ID); isJob {
 		foreseen.NotBefore, foreseen.MayLeave = j.NotBefore, j.Of.Offer != nil
 		if _, known := m.parents[j.Submission]; !known {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
 // A play serves requests one after another, in every future at once.
@@ -42,6 +44,7 @@ func newPlay(o *Outlook) *play {
 		if len(stays) == 0 && (gpu.Processes == nil || o.hasHiddenUse(i)) {
 			empty = card{free: never, freeByLimits: never, outsider: never}
 		}
+		stays = slices.DeleteFunc(stays, func(s stay) bool { return p.givesWay(s.Key.Lease) })
 		for k := range p.cards {
 			c := empty
 			for _, s := range stays {
@@ -54,6 +57,11 @@ func newPlay(o *Outlook) *play {
 		}
 	}
 	return p
+}
+
+// givesWay reports whether a lease ends as soon as a request needs its GPUs.
+func (p *play) givesWay(lease string) bool {
+	return slices.ContainsFunc(p.snapshot.Leases, func(l sampler.Lease) bool { return l.ID == lease && l.Preemptible && !l.Foreign })
 }
 
 // serve gives r its cards, and returns how long it waits for them.
@@ -119,7 +127,7 @@ func (p *play) unitsOf(q *Quota) *[futures][]time.Duration {
 		for k := range units {
 			units[k] = make([]time.Duration, q.Max)
 			for _, s := range p.stays {
-				if slices.Contains(q.Leases, s.Key.Lease) {
+				if slices.Contains(q.Leases, s.Key.Lease) && !p.givesWay(s.Key.Lease) {
 					take(units[k], q.cost(len(s.GPUs)), s.left[k])
 				}
 			}

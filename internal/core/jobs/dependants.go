@@ -118,7 +118,7 @@ func (k *Book) OpenParents(id int64) []int64 {
 	if b.unmet == 0 {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(b.After), func(parent int64) bool { return k.byID[parent] == nil || k.byID[parent].outcome != open })
+	return slices.DeleteFunc(b.parents(), func(parent int64) bool { return k.byID[parent] == nil || k.byID[parent].outcome != open })
 }
 
 // NotReady returns the first n queued jobs that wait for another job or for their time.

@@ -33,7 +33,7 @@ func (b *board) hold(d *decision, releases int) {
 	// If keep_free needs other cards to empty too, sharers must not keep them leased.
 	needsOthers := releases > count(d.fits, func(f fit) bool { return f.coming && f.leased() })
 	// If it lacks more than preemption can give it, preemptible jobs cost it no more than their grace.
-	soon := func(f fit) bool { return f.barrier == none || f.coming && !f.firm() && f.lendsTo(r) }
+	soon := func(f fit) bool { return f.barrier == none || f.coming && f.lendsTo(r) && f.yieldsTo(r, b.Now) }
 	fillable := !r.Need.Preemptible && count(d.fits, soon) < r.Need.GPUs
 	for i, c := range b.cards {
 		// The first hold on a card stands, and none outranks a reservation.

@@ -129,9 +129,10 @@ func (c card) without(gone []*sampler.Lease, now time.Time) *card {
 // givesWay reports whether this watcher can make a lease end.
 func givesWay(l *sampler.Lease) bool { return l.Preemptible && !l.Foreign }
 
-// firm reports whether the card has a lease that does not give way.
-func (c *card) firm() bool {
-	return slices.ContainsFunc(c.leases, func(l *sampler.Lease) bool { return !givesWay(l) })
+// yieldsTo reports whether the card's leases leave room for r, once those have gone that give way.
+func (c *card) yieldsTo(r *Request, now time.Time) bool {
+	rest := c.without(slices.DeleteFunc(slices.Clone(c.leases), func(l *sampler.Lease) bool { return !givesWay(l) }), now)
+	return !rest.leased() || barrierOf(rest, r, Verdict{Now: true}) == none
 }
 
 // ownedBy reports whether the card counts against a user's quota.

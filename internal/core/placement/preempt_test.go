@@ -3,9 +3,12 @@ package placement_test
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
+
+	"pgregory.net/rapid"
 
 	"github.com/gpuwatch/gpuwatch/internal/core/placement"
 )
@@ -17,6 +20,14 @@ func (l *lab) fill(sizes ...int) {
 		l.start()
 		l.Now = l.Now.Add(time.Minute)
 	}
+}
+
+// startAll plans until nothing more starts.
+func (l *lab) startAll() (all []placement.Grant) {
+	for grants := l.start(); len(grants) > 0; grants = l.start() {
+		all = append(all, grants...)
+	}
+	return all
 }
 
 // preempts wants the victims to read as "job>request job>request".
@@ -125,6 +136,19 @@ func TestOnlyTheSharersInTheWayGiveWay(t *testing.T) {
 	l.preempts(t, "3>4")
 }
 
+func TestASharerThatGaveWayDoesNotTakeItsPlaceAgain(t *testing.T) {
+	l := newLab(1)
+	l.submit("carol", need{GPUs: 1, Share: true, Memory: 30 * gib}, 1)
+	small := need{GPUs: 1, Share: true, Memory: 10 * gib, Preemptible: true}
+	l.submit("alice", small, 2)
+	l.starts(t, "1:0 2:0 3:0")
+	l.submit("bob", need{GPUs: 1, Share: true, Memory: 50 * gib}, 1)
+	l.preempts(t, "2>4 3>4")
+	l.end(3)
+	l.submit("alice", small, 1)
+	l.starts(t, "")
+}
+
 func TestAPreemptibleSharerBringsNoGPUIntoTheQuota(t *testing.T) {
 	l := newLab(2)
 	l.Limits.Users = quotaOf(1)
@@ -134,4 +158,41 @@ func TestAPreemptibleSharerBringsNoGPUIntoTheQuota(t *testing.T) {
 	l.submit("alice", need{GPUs: 1, Share: true, Memory: gib}, 1)
 	l.starts(t, "")
 	l.preempts(t, "")
+}
+
+func TestWhoeverIsMadeRoomForStarts(t *testing.T) {
+	always := func(int64) bool { return true }
+	rapid.Check(t, func(t *rapid.T) {
+		l := drawLab(t)
+		for range rapid.IntRange(1, 12).Draw(t, "requests") {
+			r := drawRequest(t, l)
+			if r.Need.Preemptible = r.Need.GPUs > 0 && rapid.Bool().Draw(t, "preemptible"); r.Need.Preemptible {
+				r.Group = -r.Group // a sweep of its own
+			}
+			l.add(r)
+			l.startAll()
+			l.Now = l.Now.Add(time.Second)
+
+			victims, leaving := l.queue.Preempt(l.Host, nil, always), map[string]bool{}
+			for _, v := range victims {
+				leaving[v.Lease] = true
+			}
+			// While they leave one by one, nobody else has to.
+			var started []placement.Grant
+			for _, v := range victims {
+				if more := l.queue.Preempt(l.Host, leaving, always); len(more) > 0 {
+					t.Fatalf("after %v, also %v must give way", victims, more)
+				}
+				id, _ := strconv.ParseInt(v.Lease, 10, 64)
+				l.end(id)
+				l.queue.Add(l.requests[id])
+				started = append(started, l.startAll()...)
+			}
+			for _, v := range victims {
+				if !slices.ContainsFunc(started, func(g placement.Grant) bool { return g.ID == v.For }) {
+					t.Fatalf("%v gave way, and %v started", victims, started)
+				}
+			}
+		}
+	})
 }
