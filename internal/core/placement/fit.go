@@ -136,12 +136,12 @@ func tierOf(c *card, user string) tier {
 }
 
 // wait is how long it can take until a free or coming card is r's.
-func (f fit) wait(r *Request) time.Duration {
+func (f fit) wait(r *Request, now time.Time) time.Duration {
 	switch {
 	case f.barrier == none:
 		return 0
 	case f.heldFor != nil:
 		return unforeseen
 	}
-	return f.freeFor(r)
+	return f.freeFor(r, now)
 }

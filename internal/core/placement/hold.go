@@ -16,13 +16,13 @@ func (b *board) hold(d *decision, releases int) {
 	)
 	for _, f := range d.fits {
 		if f.barrier == none || f.coming {
-			wanted, waits = append(wanted, f.card), append(waits, f.wait(r))
+			wanted, waits = append(wanted, f.card), append(waits, f.wait(r, b.Now))
 		}
 	}
 	occupied := func(c *card) bool { return c.leased() && c.Unfit() == "" }
 	for _, c := range b.cards {
 		if occupied(c) {
-			ends = append(ends, c.freeFor(r))
+			ends = append(ends, c.freeFor(r, b.Now))
 		}
 	}
 	if len(wanted) < r.Need.GPUs || len(ends) < releases {
@@ -32,15 +32,17 @@ func (b *board) hold(d *decision, releases int) {
 	d.startsIn = max(nth(waits, r.Need.GPUs), nth(ends, releases))
 	// If keep_free needs other cards to empty too, sharers must not keep them leased.
 	needsOthers := releases > count(d.fits, func(f fit) bool { return f.coming && f.leased() })
-	// If it lacks more than preemption can give it, preemptible jobs cost it no more than their grace.
+	// If it lacks more than preemption can give it, preemptible jobs cost it no more than
+	// their grace. Otherwise they must not take back the room that is being made.
 	soon := func(f fit) bool { return f.barrier == none || f.coming && f.lendsTo(r) && f.yieldsTo(r, b.Now) }
-	fillable := !r.Need.Preemptible && count(d.fits, soon) < r.Need.GPUs
+	b.makingRoom = b.makingRoom || !r.Need.Preemptible && count(d.fits, soon) >= r.Need.GPUs
+	fillable := !r.Need.Preemptible && !b.makingRoom
 	for i, c := range b.cards {
 		// The first hold on a card stands, and none outranks a reservation.
 		claimed := c.heldFor != nil || c.reserved && !c.leasedBy(r.User)
 		if !claimed && (slices.Contains(wanted, c) || needsOthers && occupied(c)) {
 			b.cards[i] = c.held(r, d.startsIn, fillable)
-		} else if c.fillable && !fillable && slices.Contains(wanted, c) {
+		} else if c.fillable && b.makingRoom {
 			b.cards[i] = c.held(c.heldFor, c.heldIn, false)
 		}
 	}

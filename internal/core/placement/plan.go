@@ -86,6 +86,8 @@ type board struct {
 	cards   []*card
 	started map[int64]int  // by group
 	onCPU   map[string]int // by user
+	// makingRoom is set once a request waits for nothing but preemptible jobs and samples.
+	makingRoom bool
 }
 
 func newBoard(h *Host) *board {
@@ -178,6 +180,7 @@ func (b *board) place(d *decision) {
 	switch d.quota, d.owned = b.fullQuota(d.limits.QuotasFor(r.Need), toOwn); {
 	case d.quota != nil:
 		d.cause = overQuota
+		b.holdOwn(d, toOwn)
 	case len(free) < n:
 		d.cause = tooFewGPUs
 		b.hold(d, toLease-spare)

@@ -131,8 +131,21 @@ func givesWay(l *sampler.Lease) bool { return l.Preemptible && !l.Foreign }
 
 // yieldsTo reports whether the card's leases leave room for r, once those have gone that give way.
 func (c *card) yieldsTo(r *Request, now time.Time) bool {
+	if !slices.ContainsFunc(c.leases, givesWay) {
+		return !c.leased()
+	}
 	rest := c.without(slices.DeleteFunc(slices.Clone(c.leases), func(l *sampler.Lease) bool { return !givesWay(l) }), now)
 	return !rest.leased() || barrierOf(rest, r, Verdict{Now: true}) == none
+}
+
+// holdOwn lets a sharer that is over its quota hold GPUs, if it would not be on those of its
+// user where preemption makes room for it. Else the jobs that gave way would come straight back.
+func (b *board) holdOwn(d *decision, toOwn int) {
+	r := d.request
+	own := count(d.fits, func(f fit) bool { return f.barrier == sharedFull && f.ownedBy(r.User) && f.yieldsTo(r, b.Now) })
+	if full, _ := b.fullQuota(d.limits.QuotasFor(r.Need), toOwn-own); full == nil {
+		b.hold(d, 0)
+	}
 }
 
 // ownedBy reports whether the card counts against a user's quota.
@@ -141,9 +154,12 @@ func (c *card) ownedBy(user string) bool {
 }
 
 // freeFor is when the last of the leases will have ended that r has to wait for.
-func (c *card) freeFor(r *Request) time.Duration {
-	if r.Need.Preemptible {
+func (c *card) freeFor(r *Request, now time.Time) time.Duration {
+	switch {
+	case r.Need.Preemptible:
 		return c.freeIn
+	case c.yieldsTo(r, now):
+		return 0
 	}
 	return c.firmFor
 }
