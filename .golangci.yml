@@ -22,12 +22,12 @@ linters:
           list-mode: lax
           files: ["**/sampler/*/*.go", "!$test"]
           deny: [{pkg: github.com/gpuwatch/gpuwatch}]
-          allow: [github.com/gpuwatch/gpuwatch/sampler$, github.com/gpuwatch/gpuwatch/internal/host/proc, github.com/gpuwatch/gpuwatch/internal/host/load]
+          allow: [github.com/gpuwatch/gpuwatch/sampler$, github.com/gpuwatch/gpuwatch/internal/host/proc, github.com/gpuwatch/gpuwatch/internal/host/load, github.com/gpuwatch/gpuwatch/internal/mig]
         rules-and-history:
           list-mode: lax
           files: ["**/rules/*.go", "**/store/history/*.go", "!$test"]
           deny: [{pkg: github.com/gpuwatch/gpuwatch}]
-          allow: [github.com/gpuwatch/gpuwatch/sampler$, github.com/gpuwatch/gpuwatch/event, github.com/gpuwatch/gpuwatch/internal/text/units, github.com/gpuwatch/gpuwatch/internal/text]
+          allow: [github.com/gpuwatch/gpuwatch/sampler$, github.com/gpuwatch/gpuwatch/event, github.com/gpuwatch/gpuwatch/internal/text/units, github.com/gpuwatch/gpuwatch/internal/text, github.com/gpuwatch/gpuwatch/internal/mig]
         notify-and-store:
           list-mode: lax
           files: ["**/notify/*.go", "**/store/*.go", "!$test"]
@@ -45,6 +45,7 @@ linters:
           allow:
             - github.com/gpuwatch/gpuwatch/internal/core
             - github.com/gpuwatch/gpuwatch/internal/config
+            - github.com/gpuwatch/gpuwatch/internal/mig
             - github.com/gpuwatch/gpuwatch/internal/text
             - github.com/gpuwatch/gpuwatch/event
             - github.com/gpuwatch/gpuwatch/notify

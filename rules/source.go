@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/event"
+	"github.com/gpuwatch/gpuwatch/internal/mig"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
@@ -43,7 +44,7 @@ func sensor(g *sampler.GPU, r sampler.Reading, lack string) value {
 }
 
 func utilization(g *sampler.GPU) value {
-	if g.MIG {
+	if g.MIG || mig.IsInstance(g.UUID) {
 		return sensor(g, g.Util, "MIG has no utilization")
 	}
 	return sensor(g, g.Util, "the card reports no utilization")

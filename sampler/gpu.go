@@ -36,7 +36,8 @@ type GPU struct {
 	// Xids are the driver's error reports since the previous snapshot.
 	Xids []int `json:"xids,omitempty"`
 	// MIG marks a card that is split into instances.
-	MIG bool `json:"mig,omitempty"`
+	MIG       bool       `json:"mig,omitempty"`
+	Instances []Instance `json:"instances,omitempty"`
 	// NoMemory marks a card that has no memory figures by design, as opposed
 	// to one whose figures failed to be read.
 	NoMemory bool        `json:"no_memory,omitempty"`
@@ -102,6 +103,8 @@ type Process struct {
 	StartTicks uint64 `json:"start_ticks,omitempty"`
 	// Container is the short id of the container that the process is in.
 	Container string `json:"container,omitempty"`
+	// Instance is the UUID of the MIG instance that it is on.
+	Instance string `json:"instance,omitempty"`
 	// Server marks a display or MPS server, on which other programs depend.
 	Server bool `json:"server,omitempty"`
 	// Ignored marks a program that occupies nothing: one of a desktop's, or one

@@ -67,6 +67,9 @@ type Lease struct {
 	User Text   `json:"user"`
 	Host string `json:"host"`
 	GPUs []int  `json:"gpus"`
+	// Devices has their UUIDs, if those are known, or that of one MIG instance. GPUs
+	// then has the index of its card.
+	Devices []string `json:"devices,omitempty"`
 	// PID is the holder, if that is a process. It is for display: it may have
 	// come from another watcher, and must never be signalled.
 	PID     *int       `json:"pid"`

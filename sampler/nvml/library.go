@@ -19,7 +19,7 @@ type abilities struct {
 	memory, oldMemory, util, temp, fan         bool
 	power, powerLimit, encoder, decoder        bool
 	throttle, remappedRows, fields             bool
-	mig, mode, persistence                     bool
+	mig, instances, mode, persistence          bool
 	compute, graphics, mps, processUtil        bool
 	events, ancestor, nvlink, nvlinkDeviceType bool
 	// garbled marks driver 535.54, whose process lists have entries of the wrong size.
@@ -65,6 +65,7 @@ func initialize() (abilities, error) {
 		remappedRows:     library.Lookup("nvmlDeviceGetRemappedRows") == nil, // its _v2 is another call
 		fields:           has("nvmlDeviceGetFieldValues"),
 		mig:              has("nvmlDeviceGetMigMode"),
+		instances:        has("nvmlDeviceGetMaxMigDeviceCount") && has("nvmlDeviceGetMigDeviceHandleByIndex"),
 		mode:             has("nvmlDeviceGetComputeMode"),
 		persistence:      has("nvmlDeviceGetPersistenceMode"),
 		compute:          has(computeCall),

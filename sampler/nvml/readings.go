@@ -73,9 +73,13 @@ func (s *session) measure(c *card, index int, gpu *sampler.GPU) nvml.Return {
 	}
 	s.readMode(v, c)
 	memoryRet := s.readMemory(v, c, gpu)
-	listRet := s.readProcesses(v, device, index, gpu)
-	if memoryRet == nvml.ERROR_UNKNOWN && listRet == nvml.ERROR_UNKNOWN {
-		return nvml.ERROR_UNKNOWN // how some drivers say that the card is lost
+	if c.mig {
+		s.readInstances(v, c, index, gpu)
+	}
+	if len(gpu.Instances) == 0 {
+		if listRet := s.readProcesses(v, device, index, gpu); memoryRet == nvml.ERROR_UNKNOWN && listRet == nvml.ERROR_UNKNOWN {
+			return nvml.ERROR_UNKNOWN // how some drivers say that the card is lost
+		}
 	}
 	gpu.Temp = celsius.of(ask(v, s.can.temp, func() (uint32, nvml.Return) { return device.GetTemperature(nvml.TEMPERATURE_GPU) }))
 	gpu.Power = milliwatts.of(ask(v, s.can.power, device.GetPowerUsage))

@@ -3,6 +3,7 @@ package driver
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
@@ -67,8 +68,25 @@ func (d *Driver) SetLoad(gpu, util, memory int) {
 // SetName changes a GPU's model, for those who open the driver afterwards.
 func (d *Driver) SetName(gpu int, name string) { d.tell("name %d %s", gpu, name) }
 
-// SetMIG splits a GPU into instances, or joins it again. A split one has no utilization.
+// SetMIG turns a GPU's MIG mode on or off. While it is on, there is no utilization.
 func (d *Driver) SetMIG(gpu int, on bool) { d.Set(gpu, "mig", bit(on)) }
+
+// Split turns MIG on, and makes instances with new UUIDs in place of any that there
+// were. It takes a profile such as "1g.10gb" for each slot, or "-" for a gap.
+func (d *Driver) Split(gpu int, profiles ...string) {
+	d.tell("split %d %s", gpu, strings.Join(profiles, ","))
+}
+
+// Instance returns the number that stands for an instance in AddProcess.
+func Instance(gpu, slot int) int {
+	const maxGPUs, slots = 64, 7
+	return maxGPUs + gpu*slots + slot
+}
+
+// InstanceUUID returns that of an instance of a GPU that has been split once.
+func InstanceUUID(gpu, slot int) string {
+	return fmt.Sprintf("MIG-57a4d140-0001-4000-8000-%012d", Instance(gpu, slot))
+}
 
 // SetMode changes a GPU's compute mode.
 func (d *Driver) SetMode(gpu int, mode sampler.ComputeMode) {

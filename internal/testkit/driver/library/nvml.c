@@ -115,8 +115,21 @@ int nvmlDeviceGetName(card *c, char *out, unsigned size) {
 
 int nvmlDeviceGetUUID(card *c, char *out, unsigned size) {
   ENTER_CARD(c, ALL);
-  snprintf(out, size, UUID_PREFIX "%012d", position(c));
+  if (is_instance(c)) snprintf(out, size, MIG_UUID, c->splits, position(c));
+  else snprintf(out, size, UUID_PREFIX "%012d", position(c));
   return OK;
+}
+
+int nvmlDeviceGetMaxMigDeviceCount(card *c, unsigned *out) {
+  ENTER_CARD(c, ALL);
+  *out = c->value[MIG] ? SLOTS : 0;
+  return OK;
+}
+
+int nvmlDeviceGetMigDeviceHandleByIndex(card *c, unsigned index, card **out) {
+  ENTER_CARD(c, ALL);
+  if (index >= SLOTS) return INVALID;
+  return c->splits && slot(c, index)->value[TOTAL] ? (*out = slot(c, index), OK) : NOT_FOUND;
 }
 
 // Readings
@@ -151,7 +164,7 @@ typedef struct { unsigned version; u64 total, reserved, free, used; } memory_v2;
 
 static int memory(card *c, memory_v2 *out) {
   ENTER_CARD(c, MEMORY);
-  long long used = c->value[MEMORY], room = c->value[TOTAL] - RESERVE_MIB;
+  long long reserve = is_instance(c) ? 0 : RESERVE_MIB, used = c->value[MEMORY], room = c->value[TOTAL] - reserve;
   process *list = living(c);
   for (int i = 0; i < c->processes; i++) {
     int first = 0;
@@ -159,7 +172,7 @@ static int memory(card *c, memory_v2 *out) {
     if (first == i && list[i].mib > 0) used += list[i].mib; // a process in two lists has its memory once
   }
   if (used > room) used = room;
-  *out = (memory_v2){out->version, c->value[TOTAL] << 20, RESERVE_MIB << 20, (room - used) << 20, used << 20};
+  *out = (memory_v2){out->version, c->value[TOTAL] << 20, reserve << 20, (room - used) << 20, used << 20};
   return OK;
 }
 

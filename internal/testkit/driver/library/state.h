@@ -7,6 +7,7 @@
 //   fail GPU CALL CODE                   see calls; code 0 mends it
 //   process GPUS PID KIND MIB UTIL START  GPUS as in CUDA_VISIBLE_DEVICES; START as
 //                                        in /proc/PID/stat, or "stay"
+//   split GPU PROFILE,...                one for each MIG slot, or - for a gap
 //   end PID
 //   link GPU PEER                        an NVLink; peer -1 is a switch
 //   ancestor GPU PEER LEVEL
@@ -33,8 +34,9 @@
 
 #define COUNT(array) (int)(sizeof(array) / sizeof *(array))
 #define UUID_PREFIX "GPU-57a4d140-0000-4000-8000-"
+#define MIG_UUID "MIG-57a4d140-%04d-4000-8000-%012d" // how often its card was split, and its position
 
-enum { MAX_GPUS = 64, MAX_LINKS = 18, MAX_PROCESSES = 512, MAX_XIDS = 256, MAPPED = 64 << 20 };
+enum { MAX_GPUS = 64, SLOTS = 7, MAX_DEVICES = MAX_GPUS * (1 + SLOTS), MAX_LINKS = 18, MAX_PROCESSES = 512, MAX_XIDS = 256, MAPPED = 64 << 20 };
 
 enum { UTIL, MEMORY, TOTAL, TEMP, POWER, LIMIT, FAN, ENCODER, DECODER, MODE, MIG, BUS, UNLISTED,
        PERSISTENCE, THROTTLE, RECOVERY, REMAP, KEYS };
@@ -54,19 +56,19 @@ typedef struct {
 typedef struct {
   char name[96];
   long long value[KEYS];
-  int failure[CALLS], ancestor[MAX_GPUS], link[MAX_LINKS], links, processes, registered;
+  int failure[CALLS], ancestor[MAX_GPUS], link[MAX_LINKS], links, processes, registered, splits;
 } card;
 
 static struct {
   int journal, gpus, init, hang, count, xids, call_delay, init_delay;
   off_t offset;
   const volatile char *mapped; // the start of the journal
-  card cards[MAX_GPUS];
+  card cards[MAX_DEVICES]; // the cards, and then the slots of each
   struct { card *card; int number; } xid[MAX_XIDS];
 } state;
 
 // Kept apart from the cards, so that pages that are never used are never touched.
-static process processes[MAX_GPUS][MAX_PROCESSES];
+static process processes[MAX_DEVICES][MAX_PROCESSES];
 
 static int position(const card *c) { return c - state.cards; }
 
@@ -78,6 +80,10 @@ static int find(const char *word) {
 }
 
 static card *at(unsigned index) { return &state.cards[index % MAX_GPUS]; }
+
+static card *slot(const card *c, int i) { return &state.cards[MAX_GPUS + position(c) * SLOTS + i]; }
+
+static int is_instance(const card *c) { return position(c) >= MAX_GPUS; }
 
 static void drop(card *c, int i) {
   process *list = processes[position(c)];
@@ -122,13 +128,34 @@ static int reused(int pid, long long start) {
 
 static void add_to_each(char *gpus, process p) {
   for (char *rest, *gpu = strtok_r(gpus, ",", &rest); gpu; gpu = strtok_r(NULL, ",", &rest))
-    add(at(atoi(strrchr(gpu, '-') ? strrchr(gpu, '-') + 1 : gpu)), p);
+    add(&state.cards[(unsigned)atoi(strrchr(gpu, '-') ? strrchr(gpu, '-') + 1 : gpu) % MAX_DEVICES], p);
 }
 
+static void forget(card *c, int pid) {
+  for (int i = c->processes; i--;)
+    if (!pid || processes[position(c)][i].pid == pid) drop(c, i);
+}
+
+// end takes a process off every device, or with 0 all processes.
 static void end(int pid) {
-  for (card *c = state.cards; c < state.cards + state.gpus; c++)
-    for (int i = c->processes; i--;)
-      if (processes[position(c)][i].pid == pid) drop(c, i);
+  for (card *c = state.cards; c < state.cards + state.gpus; c++) {
+    forget(c, pid);
+    for (int i = 0; c->splits && i < SLOTS; i++) forget(slot(c, i), pid);
+  }
+}
+
+// split makes instances, each of which answers as a small card does. A gap has no memory.
+static void split(card *c, char *profiles) {
+  c->splits++, c->value[MIG] = 1;
+  for (int i = 0; i < SLOTS; i++) {
+    card *in = slot(c, i);
+    const char *profile = strsep(&profiles, ",");
+    int gib = 0;
+    forget(in, 0);
+    *in = (card){.splits = c->splits, .failure[PROCESS_UTIL] = 3};
+    if (profile && sscanf(profile, "%*dg.%dgb", &gib) == 1) snprintf(in->name, sizeof in->name, "%.60s MIG %.20s", c->name, profile);
+    in->value[TOTAL] = gib * 1000;
+  }
 }
 
 static void install(int gpus) {
@@ -151,6 +178,7 @@ static void obey(const char *line) {
   } else if (sscanf(line, "set %d %15s %lld", &a, word, &n) == 3) at(a)->value[find(word) % KEYS] = n;
   else if (sscanf(line, "fail %d %15s %d", &a, word, &b) == 3) at(a)->failure[find(word)] = b;
   else if (sscanf(line, "name %d %95[^\n]", &a, word) == 2) strcpy(at(a)->name, word);
+  else if (sscanf(line, "split %d %95s", &a, word) == 2) split(at(a), word);
   else if (sscanf(line, "ancestor %d %d %d", &a, &b, &c) == 3) at(a)->ancestor[position(at(b))] = c;
   else if (sscanf(line, "link %d %d", &a, &b) == 2) {
     if (at(a)->links < MAX_LINKS) at(a)->link[at(a)->links++] = b;
@@ -193,8 +221,7 @@ static void open_journal(void) {
 }
 
 static void close_journal(void) {
-  for (card *c = state.cards; c < state.cards + state.gpus; c++)
-    while (c->processes) drop(c, c->processes - 1);
+  end(0);
   if (state.mapped != MAP_FAILED) munmap((void *)state.mapped, MAPPED);
   close(state.journal);
 }
