@@ -24,6 +24,7 @@ queue:
 # store:                        # for several watchers; one needs no Redis
 #   redis: redis://127.0.0.1:6379/0
 #   key_file: fleet.key         # the same file on each host makes them a fleet
+#   strict: true                # grant no GPU while Redis is away
 
 email_domain: example.org       # bob is bob@example.org
 users:

@@ -53,6 +53,7 @@ type Sampler struct {
 type Store struct {
 	Redis   string `yaml:"redis" secret:"password" doc:"A URL such as redis://127.0.0.1:6379/0."`
 	KeyFile string `yaml:"key_file" path:"true" doc:"The key that a fleet's watchers share. Setting it joins the fleet."`
+	Strict  bool   `yaml:"strict" doc:"Grant no GPU while Redis is away, or has just been emptied."`
 }
 
 // History bounds what is recorded.

@@ -21,6 +21,9 @@ func (st *Store) check(d *decoder, s section) {
 	if st.KeyFile != "" && !s.hasSecret("redis") {
 		d.failf(s.at("key_file"), "a fleet needs a Redis; add redis beside key_file")
 	}
+	if st.Strict && !s.hasSecret("redis") {
+		d.failf(s.at("strict"), "strict needs a Redis; add redis beside it")
+	}
 	d.sharedRedis = s.hasSecret("redis")
 }
 

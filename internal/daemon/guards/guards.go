@@ -56,7 +56,11 @@ type order struct {
 // Open makes those that a config asks for.
 func Open(cfg *config.Config, self model.Watcher, post func(core.Input)) (*Set, error) {
 	s := &Set{self: self, post: post}
-	err := s.add("store.redis", cfg.Store.Redis, func(c redis.UniversalClient) guard.Guard { return claims.New(c, self.Host, self.ID) })
+	newClaims := claims.New
+	if cfg.Store.Strict {
+		newClaims = claims.NewStrict
+	}
+	err := s.add("store.redis", cfg.Store.Redis, func(c redis.UniversalClient) guard.Guard { return newClaims(c, self.Host, self.ID) })
 	if l := cfg.Compat.Lazydl; l != nil && err == nil {
 		err = s.add("compat.lazydl", l.Redis, func(c redis.UniversalClient) guard.Guard { return lazydl.NewGuard(c, l.Prefix, self.Host) })
 	}

@@ -42,6 +42,9 @@ type redisGuard struct {
 	// failed makes the next round write, because a read cannot tell a
 	// read-only server from one that has recovered.
 	failed bool
+	// recovered is when the first write after a failure succeeded.
+	recovered time.Time
+	strict    bool
 
 	// seen is the hash as last read; the fields below are parsed from it.
 	seen       fields
@@ -55,6 +58,10 @@ type redisGuard struct {
 
 // New returns the guard of the watcher with this id. Closing it closes client.
 func New(client redis.UniversalClient, host, watcherID string) guard.Guard {
+	return newGuard(client, host, watcherID)
+}
+
+func newGuard(client redis.UniversalClient, host, watcherID string) *redisGuard {
 	return &redisGuard{
 		table: newTable(client, host), host: host, watcher: watcherID,
 		others: others{lost: map[string]lostRecord{}, indices: map[string]int{}},
@@ -70,7 +77,7 @@ func (g *redisGuard) Claim(ctx context.Context, c guard.Claim) error {
 	before := g.own
 	g.own = append(slices.DeleteFunc(slices.Clone(before), func(old guard.Claim) bool { return old.ID == c.ID }), c)
 	err := g.reconcile(ctx, func() bool { return g.refusal(c) == nil })
-	if errors.Is(err, errTooManyConflicts) {
+	if errors.Is(err, errTooManyConflicts) || err != nil && g.strict {
 		g.own = before
 		return g.wrap(err)
 	}
@@ -86,6 +93,9 @@ func (g *redisGuard) refusal(c guard.Claim) error {
 		if h.conflictsWith(c) {
 			return foreign.Refusal(g.others.lease(h, g.host))
 		}
+	}
+	if g.refilling() {
+		return errRefilling
 	}
 	return g.versionErr // it may hold any GPU
 }
@@ -147,6 +157,9 @@ func (g *redisGuard) reconcile(ctx context.Context, wanted func() bool) error {
 		g.applyHash(found)
 		// If the first reply was lost, the script ran twice and found the record already written.
 		if mine, wrote := p.changes[g.watcher]; done || wrote && mine != "" && found[g.watcher] == mine {
+			if g.failed {
+				g.recovered = time.Now()
+			}
 			g.failed, g.stamp = false, g.mine.Stamp
 			g.news.Add(p.reaped...)
 			return nil
@@ -159,6 +172,9 @@ func (g *redisGuard) reconcile(ctx context.Context, wanted func() bool) error {
 func (g *redisGuard) applyHash(found fields) {
 	if !maps.Equal(found, g.seen) {
 		g.parse(found)
+	}
+	if g.strict && g.mine.Stamp < g.stamp { // Redis may have lost the others' records too
+		g.failed = true
 	}
 	for _, field := range g.invalid {
 		what := fmt.Sprintf("the unreadable field %q", foreign.Text(field))

@@ -55,6 +55,8 @@ type lostRecord struct {
 type others struct {
 	stored map[string]record
 	lost   map[string]lostRecord
+	// keepLost has a lost record count for as long as a stored one would.
+	keepLost bool
 	// silentSince says since when a claim has shown no sign of life.
 	silentSince map[claimKey]time.Time
 	// now is nil while there is no fresh snapshot; indices is kept meanwhile.
@@ -90,7 +92,7 @@ func (o *others) observe(now *sampler.Snapshot, redisDown bool) {
 			o.lost[watcher] = lostRecord{record: l.record}
 		case l.since.IsZero():
 			o.lost[watcher] = lostRecord{l.record, now.Time}
-		case now.Time.Sub(l.since) > lostClaimTimeout:
+		case now.Time.Sub(l.since) > lostClaimTimeout && (!o.keepLost || o.ended(watcher, l.record)):
 			delete(o.lost, watcher)
 		}
 	}
@@ -154,6 +156,14 @@ func (o *others) split(h otherClaim) (ended, remaining otherClaim) {
 	}
 	ended.UUIDs = here
 	return ended, remaining
+}
+
+// ended reports whether nothing remains of a record's claims.
+func (o *others) ended(watcher string, r record) bool {
+	return !slices.ContainsFunc(r.Claims, func(c guard.Claim) bool {
+		_, remaining := o.split(otherClaim{c, watcher, r.Stamp})
+		return len(remaining.UUIDs) > 0
+	})
 }
 
 // all returns the stored claims and the lost ones, sorted.

@@ -45,7 +45,7 @@ func (g *redisGuard) mustWrite() bool {
 		return false
 	case g.failed, len(g.own) != len(g.mine.Claims):
 		return true
-	case len(g.own) == 0:
+	case len(g.own) == 0 && !g.strict:
 		// Others may not have seen the release that Redis has lost.
 		return g.mine.Stamp < g.stamp && age < heartbeat
 	}
