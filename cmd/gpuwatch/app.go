@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -46,7 +47,15 @@ func (a *app) readConfig(check func(*config.Config) error) (*config.Config, erro
 	return cfg, nil
 }
 
-func client() api.Client { return api.Client{Sockets: paths.Sockets()} }
+func client() api.Client { return api.Client{Sockets: paths.Sockets(), Stall: &stall} }
+
+var stall = api.Stall{Notify: func(pid int) {
+	way := "send it SIGCONT"
+	if pid != 0 {
+		way = fmt.Sprintf("run `kill -CONT %d`", pid)
+	}
+	fmt.Fprintf(os.Stderr, "gpuwatch: the watcher does not answer, because a signal has stopped it; to let it go on, %s\n", way)
+}}
 
 func (a *app) observer() *observe.Observer {
 	cfg := sync.OnceValue(func() *config.Config {
@@ -72,14 +81,23 @@ func (a *app) completeNotifiers(cmd *cobra.Command, flag string) {
 
 // historyDir returns the running watcher's, or else the one that the config implies.
 func (a *app) historyDir(ctx context.Context) (string, error) {
-	if info, err := api.Info.Call(ctx, client(), api.None{}); !errors.Is(err, api.ErrNoWatcher) {
+	info, err := api.Info.Call(ctx, client(), api.None{})
+	if !errors.Is(err, api.ErrNoWatcher) && !errors.Is(err, api.ErrSuspended) {
 		return paths.History(info.StateDir), err
 	}
 	cfg, err := a.loadConfig("state_dir")
 	if err != nil {
 		return "", err
 	}
-	return paths.History(paths.State(cfg.StateDir)), nil
+	suspended := stall.Watcher()
+	if suspended == nil {
+		return paths.History(paths.State(cfg.StateDir)), nil
+	}
+	dir := paths.History(paths.StateOf(suspended.UID, cfg.StateDir))
+	if _, err := os.Stat(dir); err != nil { // only the watcher knows where else it is
+		return "", api.ErrSuspended
+	}
+	return dir, nil
 }
 
 // callOrStart makes a call, and if no watcher runs starts one for it.

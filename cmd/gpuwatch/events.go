@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -38,7 +39,8 @@ func newEventsCommand(a *app) *cobra.Command {
 func (f *eventsFlags) print(a *app, cmd *cobra.Command) error {
 	ctx, out, eventStyle := cmd.Context(), bufio.NewWriter(cmd.OutOrStdout()), style(cmd)
 	info, err := api.Info.Call(ctx, client(), api.None{})
-	if err != nil && f.follow {
+	suspended := errors.Is(err, api.ErrSuspended)
+	if err != nil && f.follow && !suspended {
 		return err
 	}
 	here := info.Host
@@ -62,6 +64,9 @@ func (f *eventsFlags) print(a *app, cmd *cobra.Command) error {
 	}
 	// The history may have grown since the cursor was taken.
 	began, shown := time.Now().Add(-time.Minute), map[string]bool{}
+	if suspended { // there is no cursor, so the watcher repeats all of its events
+		began = time.Time{}
+	}
 	for record, bad := range history.Read(dir, q) {
 		if bad != nil {
 			note(cmd, "%v", bad)
@@ -89,7 +94,7 @@ func (f *eventsFlags) print(a *app, cmd *cobra.Command) error {
 			note(cmd, "missed %s, which the history does not have", text.Count(news.Missed, "event"))
 		}
 		for _, e := range news.Events {
-			if !shown[e.ID] {
+			if !shown[e.ID] && !e.Time.Before(q.Since) {
 				show(e)
 			}
 		}

@@ -16,7 +16,7 @@ import (
 // longChunk is a size from which more of the log is likely to follow.
 const longChunk = 64 << 10
 
-// A logFile reads a long log from the job's folder, which is many times faster
+// A logFile reads a long log from its file, which is many times faster
 // than asking the watcher for it.
 type logFile struct {
 	client   api.Client
@@ -30,7 +30,7 @@ func (l *logFile) copyRest(ctx context.Context, out io.Writer, chunk api.LogChun
 	if len(chunk.Data) < longChunk || l.client.Host != "" || chunk.Next.Place != "" {
 		return offset, nil
 	}
-	file := l.open(ctx, chunk.Next.Job)
+	file := l.open(ctx, chunk.Next.Job, string(chunk.Output))
 	if file == nil {
 		return offset, nil
 	}
@@ -50,8 +50,8 @@ func (l *logFile) copyRest(ctx context.Context, out io.Writer, chunk api.LogChun
 	return offset, ctx.Err()
 }
 
-// open returns nil if the job's folder has no log that this user can read.
-func (l *logFile) open(ctx context.Context, job int64) *os.File {
+// open returns nil if the job has no log that this user can read.
+func (l *logFile) open(ctx context.Context, job int64, output string) *os.File {
 	if l.stateDir == "" {
 		info, err := api.Info.Call(ctx, l.client, api.None{})
 		if err != nil {
@@ -59,6 +59,6 @@ func (l *logFile) open(ctx context.Context, job int64) *os.File {
 		}
 		l.stateDir = info.StateDir
 	}
-	file, _ := runner.Folder(filepath.Join(paths.Jobs(l.stateDir), strconv.FormatInt(job, 10))).OpenLog(nil, "")
+	file, _ := runner.Folder(filepath.Join(paths.Jobs(l.stateDir), strconv.FormatInt(job, 10))).OpenLog(nil, output)
 	return file
 }

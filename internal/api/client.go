@@ -29,6 +29,8 @@ type Client struct {
 	Sockets []string
 	// Host, unless empty, has the request passed on to another watcher of the fleet.
 	Host string
+	// Stall, unless nil, has calls notice a watcher that is suspended.
+	Stall *Stall
 
 	// server, if set, is called in place of a socket, as caller.
 	server *Server
@@ -81,7 +83,7 @@ func (c Client) send(ctx context.Context, route string, reach Reach, body []byte
 	if c.server != nil {
 		return c.server.answer(ctx, c.caller, c.Host, route, body), ctx.Err()
 	}
-	conn, err := c.connect()
+	conn, watcher, err := c.connect()
 	if err != nil {
 		return nil, err
 	}
@@ -89,13 +91,24 @@ func (c Client) send(ctx context.Context, route string, reach Reach, body []byte
 	if reach != Unbounded {
 		_ = conn.SetDeadline(time.Now().Add(callTimeout))
 	}
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	bounded, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	defer context.AfterFunc(bounded, func() { _ = conn.Close() })()
+	if c.Stall != nil {
+		go c.watchForStall(bounded, watcher, func() {
+			if reach == Optional { // any other waits: the watcher will still carry it out
+				giveUp()
+			}
+		})
+	}
 	body, err = exchange(conn, "http://gpuwatch"+prefix+route+"?host="+url.QueryEscape(c.Host), body)
 	switch {
 	case err == nil:
 		return body, nil
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
+	case bounded.Err() != nil:
+		return nil, ErrSuspended
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return nil, model.Unavailable.Errorf("the watcher does not answer; see whether it is stopped or its disk hangs")
 	}
@@ -103,20 +116,20 @@ func (c Client) send(ctx context.Context, route string, reach Reach, body []byte
 }
 
 // connect trusts only root and this user, for a request may carry an environment.
-func (c Client) connect() (net.Conn, error) {
+func (c Client) connect() (net.Conn, proc.Peer, error) {
 	for _, path := range c.Sockets {
 		conn, peer, err := dial(path)
 		if err != nil {
 			continue
 		}
 		if peer.UID == 0 || peer.UID == os.Geteuid() {
-			return conn, nil
+			return conn, peer, nil
 		}
 		_ = conn.Close()
-		return nil, model.Unavailable.Errorf(
+		return nil, peer, model.Unavailable.Errorf(
 			"the socket %s is %s's, not yours or root's, so nothing was sent to it; check GPUWATCH_SOCKET", path, proc.UserName(peer.UID))
 	}
-	return nil, ErrNoWatcher
+	return nil, proc.Peer{}, ErrNoWatcher
 }
 
 func exchange(conn net.Conn, address string, body []byte) ([]byte, error) {

@@ -15,12 +15,12 @@ import (
 // The routes. A command of one release may talk to the watcher of another, so
 // their names and JSON can only grow.
 var (
-	Info     = Route[None, WatcherInfo]{"info", Local}
+	Info     = Route[None, WatcherInfo]{"info", Optional}
 	Stop     = Route[None, proc.ID]{"stop", Local}
-	Snapshot = Route[None, *sampler.Snapshot]{"snapshot", Local}
+	Snapshot = Route[None, *sampler.Snapshot]{"snapshot", Optional}
 	Follow   = Route[int64, News]{"follow", Unbounded}
-	Hosts    = Route[None, []model.Host]{"hosts", Local}
 	Forecast = Route[model.ForecastRequest, model.Forecast]{"forecast", FleetWide}
+	Hosts    = Route[None, []model.Host]{"hosts", Optional}
 	Drain    = Route[model.DrainRequest, []int]{"drain", Local}
 	Undrain  = Route[model.DrainRequest, []string]{"undrain", Local}
 
@@ -64,6 +64,7 @@ const (
 	Local     Reach = iota
 	Unbounded       // local, and may wait for ever
 	FleetWide       // also from other hosts
+	Optional        // local, and given up if the watcher is suspended
 )
 
 // None is the request or the reply of a call that has none.
@@ -111,4 +112,6 @@ type LogChunk struct {
 	Reason string `json:"reason"`
 	// Over was true before the data was read, so an empty chunk is the end.
 	Over bool `json:"over"`
+	// Output is the file that --output names, if the job is the caller's own.
+	Output model.Raw `json:"output,omitempty"`
 }

@@ -21,6 +21,9 @@ func (w *Watcher) log(ctx context.Context, c model.Caller, r api.LogRequest) (ap
 		return api.LogChunk{}, err
 	}
 	chunk := api.LogChunk{Next: api.LogRequest{Job: j.ID}, State: j.State, Reason: j.Reason, Over: j.Over}
+	if c.UID == j.Of.User.UID { // root must not open a path of another user's choice
+		chunk.Output = j.Output
+	}
 	if j.Away != nil {
 		chunk.Next.Place = j.Away.Token
 	}

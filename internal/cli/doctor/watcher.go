@@ -27,7 +27,7 @@ func (h Host) examineWatcher(ctx context.Context) (*service.Running, []Row) {
 	switch {
 	case errors.Is(err, api.ErrNoWatcher):
 		return nil, []Row{ok(name, "none is running")}
-	case errors.Is(err, context.DeadlineExceeded):
+	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, api.ErrSuspended):
 		return nil, []Row{{name, Fail, "it does not answer", "see whether its process is stopped, or its disk hangs"}}
 	case err != nil:
 		return nil, []Row{failure(name, err.Error(), "see the watcher's log")}

@@ -4,6 +4,7 @@ package observe
 
 import (
 	"context"
+	"errors"
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/config"
@@ -25,7 +26,7 @@ type Observer struct {
 // Snapshot returns this host as it is now. An error is the context's or a *model.Error.
 func (o *Observer) Snapshot(ctx context.Context) (*sampler.Snapshot, error) {
 	s, err := api.Snapshot.Call(ctx, o.Client, api.None{})
-	if !model.Gone.Is(err) {
+	if !model.Gone.Is(err) && !errors.Is(err, api.ErrSuspended) {
 		return s, err
 	}
 	bounded, cancel := context.WithTimeout(ctx, model.OpenTimeout)

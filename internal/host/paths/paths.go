@@ -14,16 +14,19 @@ const (
 )
 
 // State returns the folder of a watcher's state, given the config's state_dir.
-func State(configured string) string {
-	dir := cmp.Or(os.Getenv("GPUWATCH_STATE_DIR"), configured, defaultState())
+func State(configured string) string { return StateOf(os.Geteuid(), configured) }
+
+// StateOf is State for a watcher that is this user's or root's.
+func StateOf(uid int, configured string) string {
+	dir := cmp.Or(os.Getenv("GPUWATCH_STATE_DIR"), configured, defaultState(uid))
 	if absolute, err := filepath.Abs(dir); err == nil {
 		return absolute
 	}
 	return dir
 }
 
-func defaultState() string {
-	if os.Geteuid() == 0 {
+func defaultState(uid int) string {
+	if uid == 0 {
 		return systemState
 	}
 	base := os.Getenv("XDG_STATE_HOME")

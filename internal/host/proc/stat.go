@@ -23,6 +23,8 @@ type Stat struct {
 	Session int
 	// Forked marks a copy of its parent that has not run a program of its own.
 	Forked bool
+	// Stopped is set from a signal such as SIGSTOP until SIGCONT.
+	Stopped bool
 }
 
 // Positions in /proc/PID/stat, counted from the field after the name.
@@ -71,6 +73,7 @@ func ReadStat(pid int) (Stat, error) {
 		Parent:  int(number(statParent)),
 		Session: int(number(statSession)),
 		Forked:  number(statFlags)&flagForkNoExec != 0,
+		Stopped: fields[statState] == "T",
 	}, nil
 }
 
