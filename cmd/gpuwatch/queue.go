@@ -24,6 +24,7 @@ func newQueueCommand(*app) *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			r.Sweeps, o.Now = !asJSON && !o.Expand, time.Now()
+			r.Fold = r.Sweeps
 			r.All = r.All || slices.ContainsFunc(r.States, model.State.Ended)
 			defer warnOfProblems(cmd)
 			jobs, err := listJobs(cmd, r, o.Fleet)

@@ -88,7 +88,7 @@ func refused(err error) error {
 }
 
 func (s *State) checkRoom(c model.Caller, more int) error {
-	all, own := s.jobs.Waiting(), s.jobs.WaitingOf(c.UID)
+	all, own := s.jobs.WaitingSoon(c.UID)
 	for _, r := range s.line.Commands() {
 		if all++; r.Owner.UID == c.UID {
 			own++

@@ -54,14 +54,22 @@ func (s *State) WantsSupervisor() (wants, forAWhile bool) {
 func (s *State) Queue(c model.Caller, r model.QueueRequest) []model.JobView {
 	room := r.Most - s.jobs.Counts()[model.Running] // for those that do not run
 	views, x := []model.JobView{}, s.explainer()
-	for j := range s.jobs.All() {
-		if j.Over && !r.All && (!r.Sweeps || j.Open == 0) || !r.Matches(c, j.Of.User, j.State) {
+	listed, sweeps := s.jobs.Open(), folding{}
+	if r.All {
+		listed = s.jobs.All()
+	}
+	var j jobs.Job // one for all, or each would be copied to the heap
+	for j = range listed {
+		if j.Over && !r.All && (!r.Sweeps || j.Open == 0) || !r.Matches(c, j.Of.User, j.State) || sweeps.count(&j, views) {
 			continue
 		}
 		if j.State != model.Running {
 			room--
 		}
 		if r.Most <= 0 || j.State == model.Running && len(views) < r.Most || j.State != model.Running && room >= 0 {
+			if r.Fold {
+				sweeps.list(&j, len(views))
+			}
 			views = append(views, x.jobView(c, &j))
 		}
 	}

@@ -119,13 +119,15 @@ func (s *State) standing(x *placement.Explanation, r placement.Request) model.Ho
 }
 
 // WhyNotHere explains what keeps another watcher's jobs off this host.
-func (s *State) WhyNotHere(owner string, kind model.JobKind) model.HostStanding {
+func (s *State) WhyNotHere(owner string, kind model.JobKind) (standing model.HostStanding) {
 	r := placement.Request{User: kind.User.Name, Submitted: s.out.Now(), Need: kind.Need}
 	if place, ok := s.fleet.bidder.Place(owner, kind); ok {
 		r.ID = place
 		return s.standing(s.line.Explain(s.placementHost()), r)
 	}
-	return s.standing(s.line.ExplainWith(s.placementHost(), r), r) // a busy host may not have seen the offer
+	// A busy host may not have seen the offer.
+	s.line.ExplainWith(s.placementHost(), r, func(x *placement.Explanation) { standing = s.standing(x, r) })
+	return standing
 }
 
 // WhyRule explains a rule or an alert.

@@ -9,7 +9,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
 )
 
-// The limits on exec actions that docs/rules.md states.
+// The limits on exec actions that docs/config.md states.
 const maxRunningHooks, maxWaitingHooks = 64, 10_000
 
 type hooks struct {

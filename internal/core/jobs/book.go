@@ -4,6 +4,7 @@
 package jobs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -30,8 +31,9 @@ type Book struct {
 	out    *effect.Buffer
 	sender *messages.Sender
 
-	byID    map[int64]*entry
-	batches map[int64]*batch
+	byID map[int64]*entry
+	// batches is in the order of ids.
+	batches []*batch
 	// running holds the jobs that run, here or on another host.
 	running map[int64]*entry
 	counts  map[model.State]int
@@ -41,7 +43,12 @@ type Book struct {
 	delayed     map[int64]*entry
 	nextDelayed time.Time
 	changed     []int64
-	unsaved     []submitted
+
+	// unsaved are being written, and the records of discarded are yet to be deleted.
+	// Both go on at nextPart.
+	unsaved   []*submitted
+	discarded []int64
+	nextPart  time.Time
 
 	// quickFailures counts those in a row, of any user's jobs on GPUs.
 	quickFailures int
@@ -92,23 +99,26 @@ type Job struct {
 // Load returns the stored jobs. leases gives, by job, the id of its lease.
 func Load(out *effect.Buffer, sender *messages.Sender, stored effect.Stored, leases map[int64]string) (*Book, error) {
 	k := &Book{
-		out: out, sender: sender, byID: map[int64]*entry{}, batches: map[int64]*batch{}, running: map[int64]*entry{},
+		out: out, sender: sender, byID: map[int64]*entry{}, running: map[int64]*entry{},
 		counts: map[model.State]int{}, waitingOf: map[int]int{}, delayed: map[int64]*entry{},
 	}
 	members := map[int64][]*entry{}
-	var batches []*batch
 	err := errors.Join(
 		jobTable.Each(stored, func(j model.Job) {
 			members[j.Submission] = append(members[j.Submission], &entry{Job: j, lease: leases[j.ID]})
 		}),
 		submissionTable.Each(stored, func(s model.Submission) {
 			if len(members[s.ID]) > 0 {
-				batches = append(batches, k.add(s, members[s.ID]))
+				k.add(s, members[s.ID])
+				delete(members, s.ID)
 			}
 		}),
 	)
-	for _, b := range batches {
+	for _, b := range k.batches {
 		k.orphanIfFailed(b)
+	}
+	for _, id := range slices.Sorted(maps.Keys(members)) { // a crash came between two parts
+		k.discard(members[id])
 	}
 	return k, err
 }
@@ -116,7 +126,8 @@ func Load(out *effect.Buffer, sender *messages.Sender, stored effect.Stored, lea
 // add must follow the adding of the jobs that the submission waits for.
 func (k *Book) add(s model.Submission, jobs []*entry) *batch {
 	b := &batch{Submission: s, jobs: jobs}
-	k.batches[b.ID] = b
+	place, _ := slices.BinarySearchFunc(k.batches, b.ID, func(other *batch, id int64) int { return cmp.Compare(other.ID, id) })
+	k.batches = slices.Insert(k.batches, place, b)
 	for _, id := range b.parents() {
 		if parent := k.byID[id]; parent != nil {
 			parent.dependants = append(parent.dependants, b)
@@ -239,25 +250,38 @@ func (k *Book) Get(id int64) (Job, bool) {
 func (k *Book) Has(id int64) bool { return k.byID[id] != nil }
 
 // Latest returns the id of the last job that a user has submitted here, or zero.
-func (k *Book) Latest(uid int) (id int64) {
-	for _, b := range k.batches {
+func (k *Book) Latest(uid int) int64 {
+	for _, b := range slices.Backward(k.batches) {
 		if b.User.UID == uid && b.Origin == nil {
-			id = max(id, b.jobs[len(b.jobs)-1].ID)
+			return b.jobs[len(b.jobs)-1].ID
 		}
 	}
-	return id
+	return 0
 }
 
 // All yields the jobs by id.
-func (k *Book) All() iter.Seq[Job] { return copies(k.byID) }
+func (k *Book) All() iter.Seq[Job] { return k.listed(true) }
+
+// Open yields by id the jobs of the submissions that are not over.
+func (k *Book) Open() iter.Seq[Job] { return k.listed(false) }
+
+func (k *Book) listed(all bool) iter.Seq[Job] {
+	return func(yield func(Job) bool) {
+		for _, b := range k.batches {
+			for _, j := range b.jobs {
+				if (all || b.open > 0 || !j.over()) && !yield(j.copy()) {
+					return
+				}
+			}
+		}
+	}
+}
 
 // Running yields by id the jobs that run, here or on another host.
-func (k *Book) Running() iter.Seq[Job] { return copies(k.running) }
-
-func copies(jobs map[int64]*entry) iter.Seq[Job] {
+func (k *Book) Running() iter.Seq[Job] {
 	return func(yield func(Job) bool) {
-		for _, id := range slices.Sorted(maps.Keys(jobs)) {
-			if !yield(jobs[id].copy()) {
+		for _, id := range slices.Sorted(maps.Keys(k.running)) {
+			if !yield(k.running[id].copy()) {
 				return
 			}
 		}
@@ -270,17 +294,28 @@ func (k *Book) Counts() map[model.State]int { return maps.Clone(k.counts) }
 // Waiting counts the jobs that have yet to start.
 func (k *Book) Waiting() int { return k.counts[model.Queued] + k.counts[model.Paused] }
 
-// WaitingOf counts one user's.
-func (k *Book) WaitingOf(uid int) int { return k.waitingOf[uid] }
+// WaitingSoon also counts those that are being written: all, and one user's.
+func (k *Book) WaitingSoon(uid int) (all, own int) {
+	all, own = k.Waiting(), k.waitingOf[uid]
+	for _, s := range k.unsaved {
+		if all += len(s.commands); s.batch.User.UID == uid {
+			own += len(s.commands)
+		}
+	}
+	return all, own
+}
 
 // TakeChanged returns the jobs whose state or readiness may have changed since the last call.
 func (k *Book) TakeChanged() []int64 { return effect.Take(&k.changed) }
 
 // Next returns when Tick is due, or zero for never.
-func (k *Book) Next() time.Time { return k.nextDelayed }
+func (k *Book) Next() time.Time { return effect.Earliest(k.nextDelayed, k.nextPart) }
 
-// Tick makes jobs ready whose time has come.
+// Tick goes on with long writes, and makes jobs ready whose time has come.
 func (k *Book) Tick() {
+	if k.out.Due(k.nextPart) {
+		k.writeParts()
+	}
 	if !k.out.Due(k.nextDelayed) {
 		return
 	}

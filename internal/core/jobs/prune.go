@@ -1,7 +1,6 @@
 package jobs
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -15,14 +14,13 @@ func (k *Book) Prune(keep time.Duration) (forgotten []int64) {
 		j.dependants = slices.DeleteFunc(j.dependants, func(b *batch) bool { return b.forgotten })
 		return !j.over() || k.out.Now().Sub(j.Ended) < keep || len(j.dependants) > 0
 	}
-	for _, id := range slices.Backward(slices.Sorted(maps.Keys(k.batches))) {
-		b := k.batches[id]
+	for _, b := range slices.Backward(k.batches) {
 		if b.open > 0 || b.Origin != nil && !b.Origin.Reported || slices.ContainsFunc(b.jobs, needed) {
 			continue
 		}
 		b.forgotten = true
-		k.erase(b)
-		delete(k.batches, id)
+		k.eraseBatch(b)
+		k.discard(b.jobs)
 		for _, j := range b.jobs {
 			k.unindex(j)
 			delete(k.byID, j.ID)
@@ -30,9 +28,26 @@ func (k *Book) Prune(keep time.Duration) (forgotten []int64) {
 		}
 	}
 	if len(forgotten) > 0 {
-		k.out.Commit()
+		k.batches = slices.DeleteFunc(k.batches, func(b *batch) bool { return b.forgotten })
+		k.deletePart()
 		// Not after the commit: on a full disk, this is what makes room for it.
 		k.out.Do(effect.RemoveFolders{Jobs: forgotten})
 	}
 	return forgotten
+}
+
+// discard has the records of jobs deleted, part by part, whose submission has none.
+func (k *Book) discard(jobs []*entry) {
+	for _, j := range jobs {
+		k.discarded = append(k.discarded, j.ID)
+	}
+	k.nextPart = effect.Earliest(k.nextPart, k.out.Now().Add(partPause))
+}
+
+func (k *Book) deletePart() {
+	n := min(len(k.discarded), partBytes/recordBytes)
+	for _, id := range k.discarded[:n] {
+		jobTable.Delete(k.out, effect.Number(id))
+	}
+	k.discarded = k.discarded[n:]
 }

@@ -2,76 +2,129 @@ package jobs
 
 import (
 	"slices"
+	"time"
 
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 )
 
-// A submitted is a submission that has been written, and is no part of the Book
-// until that is committed. So a failure leaves no trace of it.
+const (
+	// partBytes is about how much one commit takes of a long write, and partPause the
+	// gap between two parts, in which other users are served.
+	partBytes, partPause = 400 << 10, time.Millisecond
+	// recordBytes is the size of a job's record without its command.
+	recordBytes = 200
+)
+
+// A submitted is a submission that is being written, and is no part of the Book until
+// all of it is committed. Its own record comes last, and without that its jobs'
+// count for nothing. So neither a failure nor a crash leaves a part of it.
 type submitted struct {
-	call   effect.Call
-	batch  *batch
-	queued event.Event
+	call     effect.Call
+	batch    *batch
+	env      model.JobEnvironment
+	commands []model.Command
+	queued   event.Event
 }
 
+func (s *submitted) written() bool { return len(s.batch.jobs) == len(s.commands) }
+
 // Submit writes a submission, whose ID must be followed by a free id for each
-// further command. The call is answered after the commit, with the first id.
+// further command. The call is answered after the last commit, with the first id.
 func (k *Book) Submit(call effect.Call, s model.Submission, env model.JobEnvironment, commands []model.Command) {
-	b := k.write(s, env, commands)
-	queued := b.jobs[0].event("is queued")
-	if b.sweep() {
-		queued.Message = b.String() + " is queued"
+	k.unsaved = append(k.unsaved, &submitted{call: call, batch: &batch{Submission: s}, env: env, commands: commands})
+	k.writePart(k.unsaved[len(k.unsaved)-1])
+}
+
+func (k *Book) writePart(s *submitted) {
+	b := s.batch
+	for size := 0; size < partBytes && !s.written(); size += recordBytes {
+		command := s.commands[len(b.jobs)]
+		k.writeJob(b, command)
+		for _, arg := range command.Args {
+			size += len(arg)
+		}
 	}
-	queued = k.out.Complete(queued)
-	effect.Events.Put(k.out, queued.ID, queued)
-	k.unsaved = append(k.unsaved, submitted{call, b, queued})
+	if s.written() {
+		k.writeBatch(b, s.env)
+		s.queued = b.jobs[0].event("is queued")
+		if b.sweep() {
+			s.queued.Message = b.String() + " is queued"
+		}
+		s.queued = k.out.Complete(s.queued)
+		effect.Events.Put(k.out, s.queued.ID, s.queued)
+	}
 	k.out.CommitNow()
+}
+
+// writeParts goes on with the oldest long submission, and with the deletions.
+func (k *Book) writeParts() {
+	k.nextPart = time.Time{} // until this is committed
+	if i := slices.IndexFunc(k.unsaved, func(s *submitted) bool { return !s.written() }); i >= 0 {
+		k.writePart(k.unsaved[i])
+	}
+	k.deletePart()
 }
 
 // AddGuest adds an attempt of another watcher's as a job of this one.
 func (k *Book) AddGuest(s model.Submission, env model.JobEnvironment, command model.Command) {
-	k.add(s, k.write(s, env, []model.Command{command}).jobs)
-}
-
-func (k *Book) write(s model.Submission, env model.JobEnvironment, commands []model.Command) *batch {
 	b := &batch{Submission: s}
-	k.saveBatch(b)
-	Environments.Put(k.out, effect.Number(s.ID), env)
-	for i, command := range commands {
-		job := model.Job{ID: s.ID + int64(i), Submission: s.ID, Command: command, Progress: model.Progress{State: model.Queued}}
-		b.jobs = append(b.jobs, &entry{Job: job, batch: b})
-		k.save(b.jobs[i])
-	}
-	return b
+	k.writeJob(b, command)
+	k.writeBatch(b, env)
+	k.add(s, b.jobs)
 }
 
-func (k *Book) erase(b *batch) {
-	for _, j := range b.jobs {
-		jobTable.DeleteLazily(k.out, effect.Number(j.ID))
-	}
+func (k *Book) writeJob(b *batch, command model.Command) {
+	s, i := &b.Submission, len(b.jobs)
+	job := model.Job{ID: s.ID + int64(i), Submission: s.ID, Command: command, Progress: model.Progress{State: model.Queued}}
+	b.jobs = append(b.jobs, &entry{Job: job, batch: b})
+	k.save(b.jobs[i])
+}
+
+func (k *Book) writeBatch(b *batch, env model.JobEnvironment) {
+	k.saveBatch(b)
+	Environments.Put(k.out, effect.Number(b.ID), env)
+}
+
+func (k *Book) eraseBatch(b *batch) {
 	submissionTable.DeleteLazily(k.out, effect.Number(b.ID))
 	Environments.DeleteLazily(k.out, effect.Number(b.ID))
 }
 
-// Committed accepts the submissions that a commit has saved, or refuses those that
-// it has failed to. It takes the last id that was given out, and returns it less
+// Committed accepts the submissions that a commit has completed, or refuses those that
+// it has failed to save. It takes the last id that was given out, and returns it less
 // those that are free again.
 func (k *Book) Committed(err error, lastID int64) int64 {
 	unsaved := effect.Take(&k.unsaved)
-	if err == nil {
-		for _, s := range unsaved {
-			k.out.RaiseSaved(s.queued)
-			k.orphanIfFailed(k.add(s.batch.Submission, s.batch.jobs))
-			k.out.Do(effect.Reply{Call: s.call, IDs: []int64{s.batch.ID}})
-		}
-		return lastID
+	if err != nil {
+		return k.refuse(unsaved, err, lastID)
 	}
+	for _, s := range unsaved {
+		if !s.written() {
+			k.unsaved = append(k.unsaved, s)
+			continue
+		}
+		k.out.RaiseSaved(s.queued)
+		k.orphanIfFailed(k.add(s.batch.Submission, s.batch.jobs))
+		k.out.Do(effect.Reply{Call: s.call, IDs: []int64{s.batch.ID}})
+	}
+	if len(k.unsaved)+len(k.discarded) > 0 {
+		k.nextPart = effect.Earliest(k.nextPart, k.out.Now().Add(partPause))
+	}
+	return lastID
+}
+
+func (k *Book) refuse(unsaved []*submitted, err error, lastID int64) int64 {
 	for _, s := range slices.Backward(unsaved) {
-		k.erase(s.batch)
-		effect.Events.DeleteLazily(k.out, s.queued.ID)
-		if lastID == s.batch.jobs[len(s.batch.jobs)-1].ID {
+		for _, j := range s.batch.jobs { // all at once, since their ids are given out again
+			jobTable.DeleteLazily(k.out, effect.Number(j.ID))
+		}
+		if s.written() {
+			k.eraseBatch(s.batch)
+			effect.Events.DeleteLazily(k.out, s.queued.ID)
+		}
+		if lastID == s.batch.ID+int64(len(s.commands))-1 {
 			lastID = s.batch.ID - 1
 		}
 		k.out.Do(effect.Reply{Call: s.call, Err: model.Unavailable.Errorf(

@@ -44,6 +44,9 @@ type QueueRequest struct {
 	All bool `json:"all"`
 	// Sweeps adds the ended jobs of sweeps that are not over.
 	Sweeps bool `json:"sweeps"`
+	// Fold lets a job of a sweep stand for those like it. A watcher that ignores this
+	// lists them all, which sums up to the same.
+	Fold bool `json:"fold,omitempty"`
 	// Most, unless zero, keeps the running jobs and then the oldest.
 	Most int `json:"most"`
 	// User, Mine and States each leave out the jobs that do not match, if they are set.

@@ -34,6 +34,10 @@ type JobView struct {
 	Preemptible bool  `json:"preemptible,omitempty"`
 	// Requeued counts its attempts that were cut short and followed by another.
 	Requeued int `json:"requeued,omitempty"`
+	// Alike counts, in a folded list, the later jobs of its sweep that it stands for.
+	// LastAlike is the id of the last.
+	Alike     int   `json:"alike,omitempty"`
+	LastAlike int64 `json:"last_alike,omitempty"`
 	// GuestOf is the HOST:ID of the job that this is an attempt of.
 	GuestOf string `json:"guest_of,omitempty"`
 	// Command is shown only to its user and root.

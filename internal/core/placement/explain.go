@@ -2,17 +2,13 @@ package placement
 
 import "github.com/gpuwatch/gpuwatch/internal/core/model"
 
-// An Explanation says why requests wait. It stays as it is when the queue
-// changes, but reads the Host's snapshot. It is not safe for concurrent use.
+// An Explanation says why requests wait. It holds until the queue changes, and costs
+// the same however long the lines are. It is not safe for concurrent use.
 type Explanation struct {
-	host      Host
-	standings map[int64]standing
-}
-
-type standing struct {
-	place int
-	// refusal is nil for a request that can start.
-	refusal *refusal
+	host     Host
+	queue    *Queue
+	starting map[int64]bool
+	refusals map[*line]*refusal
 }
 
 // A refusal is shared by a line, and worded when it is first asked for.
@@ -23,7 +19,7 @@ type refusal struct {
 
 // Explain makes the same plan as Plan, and keeps the grounds for it.
 func (q *Queue) Explain(h Host) *Explanation {
-	x := &Explanation{host: h, standings: make(map[int64]standing, q.Len())}
+	x := &Explanation{host: h, queue: q, starting: map[int64]bool{}, refusals: map[*line]*refusal{}}
 	start, b := newBoard(&h), newBoard(&h)
 	for _, c := range b.cards {
 		if !c.offered.Now && h.WhyNotOffered != nil && q.Len() > 0 {
@@ -31,23 +27,12 @@ func (q *Queue) Explain(h Host) *Explanation {
 		}
 	}
 	for _, users := range []roster{q.withGPUs, q.withoutGPUs} {
-		starting, refusals := map[int64]bool{}, map[*line]*refusal{}
 		users.walk(start.use, func(e *entry) step {
 			if d := b.decide(&e.Request); d.cause != granted {
-				refusals[e.line] = &refusal{decision: d}
+				x.refusals[e.line] = &refusal{decision: d}
 				return skipLine
 			}
-			starting[e.ID] = true
-			return served
-		})
-		place := 0
-		users.walk(start.use, func(e *entry) step {
-			place++
-			s := standing{place: place}
-			if !starting[e.ID] {
-				s.refusal = refusals[e.line]
-			}
-			x.standings[e.ID] = s
+			x.starting[e.ID] = true
 			return served
 		})
 	}
@@ -69,26 +54,46 @@ func (q *Queue) First(h Host, n int) (first []Request) {
 
 // Place returns a request's place in line, from 1, or 0 if it is not in the
 // queue. Requests for no GPU have a line of their own.
-func (x *Explanation) Place(id int64) int { return x.standings[id].place }
+func (x *Explanation) Place(id int64) (place int) {
+	wanted := x.queue.entries[id]
+	if wanted == nil {
+		return 0
+	}
+	x.queue.rosterOf(wanted.line).walk(newBoard(&x.host).use, func(e *entry) step {
+		if place++; e == wanted {
+			return stop
+		}
+		return served
+	})
+	return place
+}
+
+// refusalOf returns nil for a request that can start, or is not in the queue.
+func (x *Explanation) refusalOf(id int64) *refusal {
+	if e := x.queue.entries[id]; e != nil && !x.starting[id] {
+		return x.refusals[e.line]
+	}
+	return nil
+}
 
 // Reason says in a few words why a request waits. It is "starting" for one that
 // Plan grants, and empty for one that is not in the queue.
 func (x *Explanation) Reason(id int64) string {
-	s, ok := x.standings[id]
+	r := x.refusalOf(id)
 	switch {
-	case !ok:
-		return ""
-	case s.refusal == nil:
+	case x.starting[id]:
 		return "starting"
-	case s.refusal.reason == "":
-		s.refusal.reason = s.refusal.word(&x.host)
+	case r == nil:
+		return ""
+	case r.reason == "":
+		r.reason = r.word(&x.host)
 	}
-	return s.refusal.reason
+	return r.reason
 }
 
 // Obstacles describes each GPU that a waiting request asks about and cannot have.
 func (x *Explanation) Obstacles(id int64) []model.Obstacle {
-	if r := x.standings[id].refusal; r != nil {
+	if r := x.refusalOf(id); r != nil {
 		return r.obstacles(x.host.Now)
 	}
 	return nil

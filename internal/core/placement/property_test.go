@@ -79,7 +79,6 @@ func (l *lab) running() []int64 {
 // startChecked carries out a plan, and holds it to every promise.
 func (l *lab) startChecked(t *rapid.T) {
 	x, waiting := l.queue.Explain(l.Host), l.queue.Len()
-	grants := l.start()
 	starting := 0
 	for id := range l.requests {
 		if x.Place(id) > 0 {
@@ -91,6 +90,7 @@ func (l *lab) startChecked(t *rapid.T) {
 			t.Fatalf("job %d is in place %d with the reason %q", id, x.Place(id), x.Reason(id))
 		}
 	}
+	grants := l.start()
 	if waiting != 0 || starting != len(grants) {
 		t.Fatalf("Explain missed %d requests, and starts %d where Plan starts %d", waiting, starting, len(grants))
 	}

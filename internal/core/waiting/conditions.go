@@ -93,9 +93,9 @@ func (l *Line) ExplainCondition(source string, s *sampler.Snapshot) *rules.Expla
 	return &explanation
 }
 
-// ExplainWith is Explain as it would be with one more request.
-func (l *Line) ExplainWith(h placement.Host, r placement.Request) *placement.Explanation {
+// ExplainWith lets use see Explain as it would be with one more request.
+func (l *Line) ExplainWith(h placement.Host, r placement.Request, use func(*placement.Explanation)) {
 	l.queue.Add(r)
 	defer l.queue.Remove(r.ID)
-	return l.queue.Explain(h)
+	use(l.queue.Explain(h))
 }

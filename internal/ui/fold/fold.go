@@ -37,26 +37,28 @@ func (r Row) Lead() model.JobView {
 	return slices.MinFunc(r, func(a, b model.JobView) int { return slices.Index(urgency, a.State) - slices.Index(urgency, b.State) })
 }
 
+// Last returns the highest id.
+func (r Row) Last() (id int64) {
+	for i := range r {
+		id = max(id, r[i].ID, r[i].LastAlike)
+	}
+	return id
+}
+
 // Name returns the words that the names of all the jobs have in the same place.
 func (r Row) Name() string {
-	const differs = "…"
 	if len(r) == 1 {
 		return r[0].Name
 	}
 	words := strings.Split(r[0].Name, " ")
 	for _, j := range r[1:] {
-		other := strings.Split(j.Name, " ")
-		for i := range words {
-			if i >= len(other) || other[i] != words[i] {
-				words[i] = differs
-			}
-		}
+		model.KeepCommonWords(words, j.Name)
 	}
-	for len(words) > 0 && words[len(words)-1] == differs {
+	for len(words) > 0 && words[len(words)-1] == model.Differs {
 		words = words[:len(words)-1]
 	}
 	if len(words) == 0 {
-		return r[0].Name + " " + differs
+		return r[0].Name + " " + model.Differs
 	}
 	return strings.Join(words, " ")
 }
@@ -97,7 +99,7 @@ func (r Row) Groups() (groups []Group) {
 		g := Group{State: state}
 		for i := range r {
 			if j := &r[i]; j.State == state {
-				if g.Count++; g.Reason == "" {
+				if g.Count += 1 + j.Alike; g.Reason == "" {
 					g.Reason, g.Job = j.Reason, j.ID
 				}
 			}

@@ -60,7 +60,7 @@ func queueRow(jobs fold.Row, o QueueOptions) []Cell {
 		note = strings.TrimPrefix(note+"; "+text.Shell(j.Command), "; ") // what sets it apart from its siblings
 	}
 	if len(jobs) > 1 {
-		id, note = fmt.Sprintf("%d-%d", jobs[0].ID, jobs[len(jobs)-1].ID), sweepNote(jobs)
+		id, note = fmt.Sprintf("%d-%d", jobs[0].ID, jobs.Last()), sweepNote(jobs)
 	}
 	if start := ExpectedStart(j.ExpectedStart, o.Now); start != "" && j.ExpectedStart.Likely.After(o.Now) {
 		note += "; " + start
