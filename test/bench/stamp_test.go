@@ -70,6 +70,12 @@ func (l stampLog) lock(how int) {
 	}
 }
 
+// count returns how many jobs have ended.
+func (l stampLog) count() int {
+	data, _ := os.ReadFile(l.file.Name())
+	return strings.Count(string(data), "\n")
+}
+
 // await returns the stamps of the first n jobs to end.
 func (l stampLog) await(n int) []stamp {
 	var lines string

@@ -74,7 +74,9 @@ func (w *world) runWithFaults(kills int) {
 		rng := choices()
 		actors.Go(func() { w.injectFaults(ctx, rng, faults) })
 	}
-	w.killWatchers(choices(), kills)
+	killing, heavy := choices(), choices()
+	actors.Go(func() { w.sites[0].heavyUser(ctx, heavy) })
+	w.killWatchers(killing, kills)
 }
 
 // shuffled returns every item once before it repeats any, so that a short run

@@ -34,7 +34,8 @@ func (w *world) finish() *evidence {
 	})
 	for _, s := range w.sites {
 		e.leases = append(e.leases, s.Leases()...)
-		for _, j := range s.Jobs() {
+		s.checkHeavy()
+		for _, j := range slices.DeleteFunc(s.Jobs(), isHeavy) {
 			e.jobs[jobKey{s.index, j.ID}] = j
 		}
 	}

@@ -50,6 +50,8 @@ type site struct {
 	// client cannot start a watcher of its own, for want of a config.
 	client  lab.Host
 	watcher atomic.Pointer[lab.Process]
+	// heavySweeps has the first id of each that the heavy user was given.
+	heavySweeps []string
 }
 
 const siteConfig = `
@@ -123,11 +125,11 @@ func (s *site) mustRun() {
 	}
 }
 
-// queue reports false while the watcher is away.
+// queue leaves out the heavy user's jobs. It reports false while the watcher is away.
 func (s *site) queue(flags ...string) (jobs []lab.Job, ok bool) {
 	r := s.client.Try(append([]string{"queue", "--json"}, flags...)...)
 	ok = r.Code == 0 && json.Unmarshal([]byte(r.Stdout), &jobs) == nil
-	return jobs, ok
+	return slices.DeleteFunc(jobs, isHeavy), ok
 }
 
 func (w *world) count(what string) {
