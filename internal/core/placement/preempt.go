@@ -166,5 +166,8 @@ func (c *card) freeFor(r *Request, now time.Time) time.Duration {
 
 // lendsTo reports whether a hold, if there is one, lets r have the card meanwhile.
 func (c *card) lendsTo(r *Request) bool {
-	return c.lendsFor(r.Need.Time) || r.Need.Preemptible && c.fillable
+	if r.Need.Preemptible && c.heldFor != nil && !c.heldFor.Need.Preemptible {
+		return c.fillable
+	}
+	return c.lendsFor(r.Need.Time)
 }
