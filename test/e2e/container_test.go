@@ -164,10 +164,11 @@ func TestAContainersMainProcessGetsTheWarning(t *testing.T) {
 	h := lab.New(t, 1)
 	startDocker(h)
 	h.Watch()
-	h.Submit("--preemptible", "--signal", "USR1", "--grace", "1m", "--image", "trainer", "--", "sh", "-c",
+	id := h.Submit("--preemptible", "--signal", "USR1", "--grace", "1m", "--image", "trainer", "--", "sh", "-c",
 		`trap 'echo >saved; exit' USR1; echo >started; `+lab.Until("saved"))
 	h.AwaitFile("started")
 	h.AwaitJob(h.Submit("--", "test", "-e", "saved"), "succeeded")
+	h.AwaitJob(id, "succeeded")
 }
 
 func TestAContainerEndsWithARunThatIsKilled(t *testing.T) {

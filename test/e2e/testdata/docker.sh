@@ -27,9 +27,11 @@ rm)
 	id -u >"$state/removed-by"
 	dir=$state/$2
 	[ -d "$dir" ] || { echo "Error response from daemon: No such container: $2" >&2; exit 1; }
-	kill -KILL "$(cat "$dir/pid")"
-	until [ -e "$dir/exit" ]; do sleep 0.05; done
-	rm -r "$dir"
+	while [[ (-e $dir/request || -e $dir/script) && ! -e $dir/exit ]]; do
+		kill -KILL "$(cat "$dir/pid")"
+		sleep 0.05
+	done 2>/dev/null
+	rm -rf "$dir"
 	;;
 run)
 	name=$$ workdir=/ variables=()
@@ -47,13 +49,12 @@ run)
 	done
 	shift # the image
 	dir=$state/$name
-	mkdir "$dir" && mkfifo "$dir/output" || exit 125
+	mkdir "$dir" || exit 125
 	for signal in TERM INT; do trap "kill -$signal \$(cat '$dir/pid')" $signal; done
 	printf 'echo $$ >%q; cd %q && exec env -i PATH=%q %s' "$dir/pid" "$workdir" "$PATH" "$(printf '%q ' "${variables[@]}" "$@")" >"$dir/draft"
 	mv "$dir/draft" "$dir/request"
-	(trap '' TERM; exec cat "$dir/output") &
 	until [ -e "$dir/exit" ]; do sleep 0.05; done
-	wait
+	cat "$dir/output"
 	code=$(cat "$dir/exit")
 	rm -r "$dir"
 	exit "$code"
