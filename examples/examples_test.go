@@ -51,6 +51,24 @@ var stories = map[string]func(*story){
 		s.until("15:30", "15:00 fired GPU 1: notify mail to alice@example.org, reap")
 		s.said("You hold an idle GPU on gpu01", "python (PID 101) holds 29.3 GiB on GPU 1")
 	},
+	"idle-notebook.yaml": func(s *story) {
+		s.host.Leases = []sampler.Lease{
+			{ID: "notebook", User: "bob", GPUs: []int{0}, Since: s.host.Time},
+			{ID: "job", User: "alice", GPUs: []int{1}, Since: s.host.Time, Job: new(int64(7))},
+		}
+		s.load(0, 0, 30000).load(1, 0, 30000).until("13:00").load(0, 80, 30000).until("13:01").load(0, 0, 30000)
+		s.until("15:30", "15:01 fired GPU 0: notify mail to bob@example.org, reap")
+		s.said("You have not used GPU 0 on gpu01 for 2h")
+	},
+	"intruder.yaml": func(s *story) {
+		s.happens(event.LeaseAcquired, "alice")
+		intrusion := event.Event{Type: event.LeaseIntruded, Time: s.host.Time, User: "alice", GPUs: []int{0}, Processes: []event.Process{{User: "bob"}}}
+		s.expect(s.act(s.engine.React(intrusion)), []string{"12:00 fired GPU 0: notify mail to bob@example.org, notify mail to alice@example.org"})
+	},
+	"weekly-report.yaml": func(s *story) {
+		s.until("11:00").until("10:00").until("08:59") // Saturday, Sunday, Monday
+		s.until("12:00", "09:00 fired no GPU: report").until("11:00")
+	},
 	"overheating.yaml": func(s *story) {
 		s.heat(2, 90).until("12:02").heat(2, 70).until("12:10")
 		s.heat(2, 88).until("14:00", "12:13 fired GPU 2: notify lab", "12:28 repeated GPU 2: notify lab", "13:28 repeated GPU 2: notify lab")
@@ -230,6 +248,8 @@ func (s *story) describe(action config.Action, change rules.Change) (names []str
 		return []string{"allocate"}
 	case action.Reap != nil:
 		return []string{"reap"}
+	case action.Report != nil:
+		return []string{"report"}
 	case action.Exec != nil:
 		return []string{"exec"}
 	}
@@ -242,6 +262,10 @@ func (s *story) describe(action config.Action, change rules.Change) (names []str
 		name := "notify " + via
 		if slices.Contains(action.Notify.To, config.Owner) {
 			address, _ := s.config.Address(via, change.ByOwner()[0].Event.User)
+			name += " to " + address
+		}
+		if slices.Contains(action.Notify.To, config.Intruder) {
+			address, _ := s.config.Address(via, change.Event.Processes[0].User)
 			name += " to " + address
 		}
 		names = append(names, name)

@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -135,7 +136,10 @@ func (n *email) letter(m Message, recipients []string) *mail.Msg {
 
 	body := clip(m.body(), emailLimit, inBytes)
 	letter.SetBodyString(mail.TypeTextPlain, body+"\n")
-	letter.AddAlternativeString(mail.TypeTextHTML, htmlBody(body))
+	letter.AddAlternativeString(mail.TypeTextHTML, htmlBody(body, m.Monospace))
+	for _, file := range m.Attachments {
+		letter.AttachReadSeeker(file.Name, bytes.NewReader(file.Data))
+	}
 	return letter
 }
 
@@ -146,9 +150,13 @@ func (n *email) messageID(m Message, recipients []string) string {
 	return fmt.Sprintf("%x@%s", sum[:12], domain)
 }
 
-func htmlBody(body string) string {
+func htmlBody(body string, monospace bool) string {
+	font := "sans-serif"
+	if monospace {
+		font = "monospace"
+	}
 	first, rest, _ := strings.Cut(html.EscapeString(body), "\n")
-	return `<!DOCTYPE html><html><body style="font-family:sans-serif;line-height:1.5">` +
+	return `<!DOCTYPE html><html><body style="font-family:` + font + `;line-height:1.5">` +
 		`<p><strong>` + first + `</strong></p>` +
 		`<p style="white-space:pre-wrap">` + strings.ReplaceAll(rest, "\n", "<br>") + "</p></body></html>\n"
 }

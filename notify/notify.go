@@ -28,6 +28,10 @@ type Message struct {
 	Text string `json:"text"`
 	// To takes the place of the notifier's own recipients.
 	To []string `json:"to,omitempty"`
+	// Monospace marks a text with a table in it, for services that can choose a font.
+	Monospace bool `json:"monospace,omitempty"`
+	// Attachments are for mail. Other notifiers leave them out.
+	Attachments []Attachment `json:"attachments,omitempty"`
 	// Buttons are for a notifier whose service reports a press. Others leave them out.
 	Buttons []Button `json:"buttons,omitempty"`
 
@@ -39,6 +43,12 @@ type Message struct {
 	Reached []string `json:"reached,omitempty"`
 	// Folded counts the earlier messages that this one stands for.
 	Folded int `json:"folded,omitempty"`
+}
+
+// An Attachment is a file. The end of its name gives its type.
+type Attachment struct {
+	Name string `json:"name"`
+	Data []byte `json:"data"`
 }
 
 // A Button lets the reader of a message act on it.

@@ -52,6 +52,7 @@ With --pid and --gpu-ids it also covers a run that is on those GPUs already.`,
 			if err != nil {
 				return err
 			}
+			noteDefaultTime(cmd, r.Need, "--ttl, or `gpuwatch renew`")
 			names := text.Indices(grant.GPUs)
 			if uuids {
 				names = strings.Join(grant.UUIDs, ",")

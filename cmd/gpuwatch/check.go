@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -73,7 +74,7 @@ func (a *app) check(ctx context.Context, send string, stdout, stderr io.Writer) 
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	warnings := append(cfg.Lint(cards), advice...)
+	warnings := slices.Concat(cfg.Lint(cards), cfg.UnknownAccounts(), advice)
 	for _, warning := range warnings {
 		fmt.Fprintln(stderr, warning)
 	}

@@ -2,38 +2,113 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/api"
+	"github.com/gpuwatch/gpuwatch/internal/cli/events"
+	"github.com/gpuwatch/gpuwatch/internal/cli/sweep"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text"
+	"github.com/gpuwatch/gpuwatch/internal/text/units"
 	"github.com/gpuwatch/gpuwatch/internal/ui/terminal"
-	"github.com/gpuwatch/gpuwatch/store/history"
 )
 
 type eventsFlags struct {
-	follow, json bool
-	since        time.Duration
+	follow, json, fleet bool
+	filter              events.Filter
+	types, jobs         []string
+	since, until        string
 }
 
 func newEventsCommand(a *app) *cobra.Command {
 	var f eventsFlags
 	cmd := &cobra.Command{
-		Use:     "events",
-		Short:   "Print what has happened",
-		Example: "  gpuwatch events --since 1d\n  gpuwatch events -f --json",
-		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return f.print(a, cmd) },
+		Use:   "events",
+		Short: "Print what has happened",
+		Example: `  gpuwatch events --since 1d
+  gpuwatch events --user alice --type job.cancelled --since tue --until wed --fleet
+  gpuwatch events -f --json`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := f.fill(cmd); err != nil {
+				return err
+			}
+			return f.print(a, cmd)
+		},
 	}
-	cmd.Flags().BoolVarP(&f.follow, "follow", "f", false, "go on as more happens")
-	cmd.Flags().BoolVar(&f.json, "json", false, "print JSON, an event a line")
-	cmd.Flags().Var((*durationFlag)(&f.since), "since", "leave out what is older than this")
+	flags := cmd.Flags()
+	flags.BoolVarP(&f.follow, "follow", "f", false, "go on as more happens")
+	flags.BoolVar(&f.json, "json", false, "print JSON, an event a line")
+	flags.Var((*textFlag)(&f.since), "since", "leave out what is older than a `TIME`, or a duration such as 2d")
+	flags.Var((*textFlag)(&f.until), "until", "leave out what happened from this `TIME` on")
+	flags.StringSliceVar(&f.filter.Users, "user", nil, "only what is about this `USER`, or was asked for by them")
+	flags.StringSliceVar(&f.types, "type", nil, "only this `TYPE`, such as job.failed, or a family such as job")
+	flags.StringArrayVar(&f.jobs, "job", nil, "only what is about these `JOB`s")
+	flags.BoolVar(&f.fleet, "fleet", false, "cover every host of the fleet")
+	exclusiveFlags(cmd, "follow", "fleet")
+	exclusiveFlags(cmd, "follow", "until")
+	_ = cmd.RegisterFlagCompletionFunc("job", completeJobs)
 	return cmd
+}
+
+// fill completes the filter from the flags.
+func (f *eventsFlags) fill(cmd *cobra.Command) (err error) {
+	for _, name := range []string{"user", "type"} {
+		if words, _ := cmd.Flags().GetStringSlice(name); cmd.Flags().Changed(name) && (len(words) == 0 || slices.Contains(words, "")) {
+			return fmt.Errorf("--%s is empty; give a value, or leave the flag out", name)
+		}
+	}
+	if f.filter.Types, err = events.ParseTypes(f.types); err != nil {
+		return fmt.Errorf("--type: %w", err)
+	}
+	if f.filter.Jobs, err = sweep.ParseJobs(f.jobs); err != nil {
+		return fmt.Errorf("--job: %w", err)
+	}
+	if f.filter.Since, err = pastTime(cmd, "--since", f.since); err != nil {
+		return err
+	}
+	if f.filter.Until, err = pastTime(cmd, "--until", f.until); err != nil {
+		return err
+	}
+	if f.until != "" && !f.filter.Until.After(f.filter.Since) {
+		return errors.New("--until must be later than --since")
+	}
+	return nil
+}
+
+// pastTime says how it has read all but a duration. Nothing, or 0, is no bound.
+func pastTime(cmd *cobra.Command, flag, typed string) (time.Time, error) {
+	ago, notDuration := units.ParseDuration(typed)
+	if typed == "" || notDuration == nil && ago == 0 {
+		return time.Time{}, nil
+	}
+	t, err := units.ParsePastTime(typed, time.Now())
+	if err != nil {
+		return t, fmt.Errorf("%s: %w", flag, err)
+	}
+	if notDuration != nil {
+		note(cmd, "%s is %s", flag, t.Format("Mon 2 Jan 2006 15:04 MST"))
+	}
+	return t, nil
+}
+
+func (f *eventsFlags) printFleet(cmd *cobra.Command, show func(event.Event)) error {
+	page, err := events.ReadFleet(cmd.Context(), client(), f.filter)
+	for _, e := range page.Events {
+		show(e)
+	}
+	for _, line := range page.Notes {
+		note(cmd, "%s", text.Line(line))
+	}
+	return err
 }
 
 func (f *eventsFlags) print(a *app, cmd *cobra.Command) error {
@@ -54,27 +129,30 @@ func (f *eventsFlags) print(a *app, cmd *cobra.Command) error {
 			_ = terminal.Event(out, terminal.SeenFrom(here, e), eventStyle)
 		}
 	}
+	if f.fleet || slices.ContainsFunc(f.filter.Jobs, func(r model.JobRange) bool { return r.Host != "" && r.Host != here }) {
+		if f.follow {
+			return errors.New("--follow works on this host alone; run it on the job's host")
+		}
+		here = "" // so that every line names its host
+		return cmp.Or(f.printFleet(cmd, show), out.Flush())
+	}
 	dir, err := a.historyDir(ctx)
 	if err != nil {
 		return err
-	}
-	q := history.Query{Events: true}
-	if f.since > 0 {
-		q.Since = time.Now().Add(-f.since)
 	}
 	// The history may have grown since the cursor was taken.
 	began, shown := time.Now().Add(-time.Minute), map[string]bool{}
 	if suspended { // there is no cursor, so the watcher repeats all of its events
 		began = time.Time{}
 	}
-	for record, bad := range history.Read(dir, q) {
+	for e, bad := range events.Read(dir, f.filter) {
 		if bad != nil {
 			note(cmd, "%v", bad)
 			continue
 		}
-		show(*record.Event)
-		if f.follow && record.Event.Time.After(began) {
-			shown[record.Event.ID] = true
+		show(e)
+		if f.follow && e.Time.After(began) {
+			shown[e.ID] = true
 		}
 	}
 	for cursor := info.Cursor; ; {
@@ -94,7 +172,7 @@ func (f *eventsFlags) print(a *app, cmd *cobra.Command) error {
 			note(cmd, "missed %s, which the history does not have", text.Count(news.Missed, "event"))
 		}
 		for _, e := range news.Events {
-			if !shown[e.ID] && !e.Time.Before(q.Since) {
+			if !shown[e.ID] && f.filter.Match(&e) {
 				show(e)
 			}
 		}

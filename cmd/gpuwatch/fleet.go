@@ -2,10 +2,8 @@ package main
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
-	"github.com/gpuwatch/gpuwatch/internal/cli/report"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 )
 
@@ -18,16 +16,4 @@ func askFleet[Request, Reply any](ctx context.Context, route api.Route[Request, 
 	}
 	route.CallEach(ctx, client(), hosts, request, use)
 	return err
-}
-
-// fleetSums merges the sums of every host in the fleet.
-func fleetSums(ctx context.Context, q report.Query) (*report.Sums, error) {
-	var all report.Sums
-	return &all, askFleet(ctx, report.Route, q, true, func(h model.Host, sums *report.Sums, err error) {
-		if err != nil {
-			all.Notes = append(all.Notes, fmt.Sprintf("%s is left out: %v", h.Name, err))
-			return
-		}
-		all.Merge(sums)
-	})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/host/jobenv"
 	"github.com/gpuwatch/gpuwatch/internal/text"
+	"github.com/gpuwatch/gpuwatch/internal/text/units"
 	"github.com/gpuwatch/gpuwatch/rules"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
@@ -62,5 +63,16 @@ func needFlags(cmd *cobra.Command, n *model.Need) {
 func noteReplacedGPUs(cmd *cobra.Command, n model.Need) {
 	if chosen := jobenv.OwnChoice(os.Environ()); chosen != "" && n.GPUs > 0 && chosen != text.Indices(n.GPUIDs) {
 		note(cmd, "your CUDA_VISIBLE_DEVICES=%s is replaced by the GPUs that the command is given; to choose them, use --gpu-ids", chosen)
+	}
+}
+
+// noteDefaultTime tells one who asked for no time limit of the one that they got.
+func noteDefaultTime(cmd *cobra.Command, need model.Need, flag string) {
+	if need.Time > 0 {
+		return
+	}
+	// A watcher that does not know the question has no default.
+	if limit, _ := api.DefaultTime.Call(cmd.Context(), client(), api.None{}); limit > 0 {
+		note(cmd, "the time limit is %s, which is the default here; to choose another, use %s", units.FormatDuration(limit), flag)
 	}
 }

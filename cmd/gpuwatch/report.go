@@ -61,7 +61,7 @@ func (f *reportFlags) sums(a *app, cmd *cobra.Command, paths []string) (*report.
 	case f.fleet && len(paths) > 0:
 		return nil, errors.New("--fleet takes no files; leave out one or the other")
 	case f.fleet:
-		return fleetSums(cmd.Context(), q)
+		return report.SummarizeFleet(cmd.Context(), client(), q)
 	case len(paths) == 0:
 		dir, err := a.historyDir(cmd.Context())
 		if err != nil {

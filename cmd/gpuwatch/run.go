@@ -51,6 +51,7 @@ and the exit status are as without gpuwatch. The GPUs are held until CMD exits.`
 			if err != nil {
 				return err
 			}
+			noteDefaultTime(cmd, r.Need, "--time")
 			env := jobenv.Apply(grant, os.Environ())
 			if container != nil {
 				return becomeContainer(container, command.Args, env)

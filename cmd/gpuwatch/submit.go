@@ -62,6 +62,7 @@ A sweep is accepted whole or not at all.`,
 				return err
 			}
 			defer noteExpectedStart(cmd, first)
+			defer noteDefaultTime(cmd, f.Need, "--time")
 			defer f.noteRedirection(cmd, first)
 			return terminal.JobIDs(cmd.OutOrStdout(), first, len(f.Commands), style(cmd))
 		},

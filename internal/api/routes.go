@@ -3,6 +3,8 @@
 package api
 
 import (
+	"time"
+
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/config"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
@@ -33,6 +35,8 @@ var (
 	Await  = Route[model.JobsRequest, model.JobCounts]{"await", FleetWide}
 	Log    = Route[LogRequest, LogChunk]{"log", FleetWide}
 	WhyJob = Route[int64, model.JobStanding]{"why-job", FleetWide}
+
+	DefaultTime = Route[None, time.Duration]{"default-time", Local}
 
 	Acquire = Route[model.AcquireRequest, model.Grant]{"acquire", Unbounded}
 	Reserve = Route[model.ReserveRequest, model.Grant]{"reserve", FleetWide}

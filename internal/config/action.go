@@ -8,6 +8,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/rules"
 )
@@ -19,6 +20,7 @@ type Action struct {
 	Allocate *Allocate `yaml:"allocate" json:",omitempty" doc:"Reserve the GPUs for a user."`
 	Reap     *Reap     `yaml:"reap" json:",omitempty" doc:"End the lease or the process."`
 	Exec     *Exec     `yaml:"exec" json:",omitempty" doc:"Run a hook."`
+	Report   *Report   `yaml:"report" json:",omitempty" doc:"Send the table of usage."`
 
 	place place
 }
@@ -100,9 +102,16 @@ func (r *Rule) checkActions(d *decoder, subject rules.Subject) {
 		}
 		warned = warned || a.Notify != nil
 	}
+	// Only then are the processes of an event sure to be the intruders, and no others.
+	ofIntrusions := len(r.On) > 0 && !slices.ContainsFunc(r.On, func(t event.Type) bool { return t != event.LeaseIntruded })
+	for _, a := range slices.Concat(r.Do, r.Resolved) {
+		if a.Notify != nil && slices.Contains(a.Notify.To, Intruder) && !ofIntrusions && subject != rules.Process {
+			d.failf(a.place, "this rule has no intruder to send to; use `on: lease.intruded` alone, or `each: process`")
+		}
+	}
 	for _, a := range r.Resolved {
 		if a.Launch || a.Allocate != nil || a.Reap != nil {
-			d.failf(a.place, "resolved takes only notify and exec, since the rule no longer holds by then; move this to do")
+			d.failf(a.place, "resolved takes only notify, exec and report, since the rule no longer holds by then; move this to do")
 		}
 	}
 }

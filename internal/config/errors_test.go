@@ -65,6 +65,14 @@ var mistakes = []struct{ content, want string }{
 	{"state_dir: ‸~bob/x", "only ~/"},
 	{"email_domain: ‸a b", "not a domain"},
 	{"users: {alice: {email: ‸alice}}", "not a mail address"},
+	{"users: {alice: {until: ‸friday}}", "not a date"},
+	{"users: {alice: {max_gpus: ‸0}}", "at least 1"},
+	{"groups: {vision: ‸{max_gpus: 2}}", "has nobody in it"},
+	{"queue: {max_time: 1h, default_time: ‸2h}", "longer than max_time"},
+	{"queue: {gpu_order: ‸[1, 0, 1]}", "names GPU 1 twice"},
+	{"notifiers: {m: {type: command, command: x}}\nrules: [{when: idle, do: [‸{notify: {via: m, to: intruder}}]}]", "no intruder"},
+	{"notifiers: {m: {type: command, command: x}}\nrules: [{when: idle, do: [{report: {via: m, to: ‸owner}}]}]", "has no owner"},
+	{"notifiers: {m: {type: command, command: x}}\nrules: [{when: idle, do: [{report: {via: m, fleet: ‸true}}]}]", "in no fleet"},
 	{"users: {‸'': {}}", "name is empty"},
 
 	// Notifiers.
@@ -116,7 +124,7 @@ var mistakes = []struct{ content, want string }{
 	{"rules: [{when: idle, do: {launch: ‸false}}]", "cannot be turned off"},
 	{"rules: [{on: job.failed, do: [‸launch]}]", "each: gpu"},
 	{"rules: [{each: host, when: cpu > 1, do: [‸allocate: {user: bob}]}]", "each: gpu"},
-	{"rules: [{when: idle, resolved: [‸launch]}]", "only notify and exec"},
+	{"rules: [{when: idle, resolved: [‸launch]}]", "only notify, exec and report"},
 	{"rules: [{when: idle, do: [‸reap]}]", "set each to process or lease"},
 
 	// Templates.

@@ -31,6 +31,10 @@ type findings struct {
 	unresolved []unresolved
 	// secrets are the places where a secret is written out.
 	secrets []place
+	// accounts are those that have limits.
+	accounts []account
+	// gpuOrder is the place of queue.gpu_order.
+	gpuOrder place
 	// expansions puts the variables back into what is said about a value. A
 	// variable in the wrong place may well hold a secret.
 	expansions map[place]*strings.Replacer

@@ -34,6 +34,14 @@ func (g *Group) check(d *decoder, s section) {
 	if !s.has("members") && !s.has("unix_group") {
 		d.failf(s.place(), "group %q has nobody in it; give it members, or a unix_group", s.name())
 	}
+	members, _ := s.get("members")
+	placeOf := members.itemPlaces()
+	for _, name := range g.Members {
+		d.accounts = append(d.accounts, account{name: name, place: placeOf(name)})
+	}
+	if g.UnixGroup != "" {
+		d.accounts = append(d.accounts, account{name: g.UnixGroup, isGroup: true, place: s.at("unix_group")})
+	}
 }
 
 // A Deadline is when something ends. A date alone means the end of that day.
@@ -69,10 +77,11 @@ func (q *Queue) check(d *decoder, s section) {
 	if q.MaxTime > 0 && q.DefaultTime > q.MaxTime {
 		d.failf(s.at("default_time"), "default_time is longer than max_time; lower it to %s or less", units.FormatDuration(q.MaxTime))
 	}
+	d.gpuOrder = s.at("gpu_order")
 	seen := map[int]bool{}
 	for _, index := range q.GPUOrder {
 		if seen[index] {
-			d.failf(s.at("gpu_order"), "gpu_order names GPU %d twice", index)
+			d.failf(d.gpuOrder, "gpu_order names GPU %d twice", index)
 		}
 		seen[index] = true
 	}

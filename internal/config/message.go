@@ -13,13 +13,16 @@ import (
 	"github.com/gpuwatch/gpuwatch/notify"
 )
 
-// Owner stands in Notify.To for the user whom an event is about.
-const Owner = "owner"
+// The words that stand for a person in Notify.To.
+const (
+	Owner    = "owner"    // the user whom an event is about
+	Intruder = "intruder" // the user of the process on someone else's GPU
+)
 
 // Notify sends a message.
 type Notify struct {
 	Via     []string `yaml:"via" doc:"The notifiers to send through."`
-	To      []string `yaml:"to" doc:"Addresses in place of the notifier's own; owner is the user whom it is about."`
+	To      []string `yaml:"to" doc:"Addresses in place of the notifier's own; owner is the user whom it is about, and intruder the one who is on their GPU."`
 	Subject string   `yaml:"subject" doc:"A Go template for the subject line."`
 	Text    string   `yaml:"message" doc:"A Go template for the text."`
 
@@ -29,32 +32,38 @@ type Notify struct {
 func (*Notify) mainKey() string { return "via" }
 
 func (n *Notify) check(d *decoder, s section) {
-	via, _ := s.get("via")
-	if !s.has("via") || len(via.items()) == 0 {
+	if via, _ := s.get("via"); !s.has("via") || len(via.items()) == 0 {
 		d.failf(s.place(), "notify needs a notifier: `notify: NAME`, or via beside to, subject and message")
 	}
+	n.Via = d.checkRecipients(s, n.Via, n.To)
+	n.subject = d.template(s, "subject", n.Subject)
+	n.text = d.template(s, "message", n.Text)
+}
+
+// checkRecipients checks the via and the to of an action, and returns each notifier once.
+func (d *decoder) checkRecipients(s section, notifiers, addresses []string) []string {
+	via, _ := s.get("via")
 	viaPlace := via.itemPlaces()
-	for _, name := range n.Via {
+	for _, name := range notifiers {
 		if _, ok := d.config.Notifiers[name]; !ok && !d.full() {
 			d.failf(viaPlace(name), "%v", d.config.unknownNotifier(name))
 		}
 	}
-	n.Via = distinct(n.Via)
-	for _, name := range n.Via {
-		if len(n.To) == 0 && d.config.Reaches(name) != nil {
+	notifiers = distinct(notifiers)
+	for _, name := range notifiers {
+		if len(addresses) == 0 && d.config.Reaches(name) != nil {
 			d.warnf(viaPlace(name), "this message has no recipient; give to, here or in notifier %q", name)
 		}
 	}
-	byMail := slices.ContainsFunc(n.Via, func(name string) bool { return d.config.Notifiers[name].Type == "email" })
+	byMail := slices.ContainsFunc(notifiers, func(name string) bool { return d.config.Notifiers[name].Type == "email" })
 	recipients, _ := s.get("to")
 	toPlace := recipients.itemPlaces()
-	for _, to := range n.To {
-		if byMail && to != Owner && !isAddress(to) {
+	for _, to := range addresses {
+		if byMail && to != Owner && to != Intruder && !isAddress(to) {
 			d.failf(toPlace(to), "%q is not a mail address; write one such as alice@example.org, or owner", to)
 		}
 	}
-	n.subject = d.template(s, "subject", n.Subject)
-	n.text = d.template(s, "message", n.Text)
+	return notifiers
 }
 
 func distinct(names []string) []string {

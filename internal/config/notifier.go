@@ -109,6 +109,9 @@ type User struct {
 }
 
 func (u *User) check(d *decoder, s section) {
+	if u.Limits != (Limits{}) {
+		d.accounts = append(d.accounts, account{name: s.name(), place: s.place()})
+	}
 	if u.Email != "" && !isAddress(u.Email) {
 		d.failf(s.at("email"), "%q is not a mail address; write one such as alice@example.org", u.Email)
 	}

@@ -74,6 +74,7 @@ func (s *State) checkAlert(c model.Caller, a *model.Alert) error {
 	case a.Fleet:
 		return nil
 	case a.Reserve > 0:
+		need.Time = a.Reserve
 		return s.CheckHere(c, need)
 	case s.sampling.Latest() != nil && a.GPUs > len(s.sampling.GPUs()):
 		return model.Refused.Errorf("this host has only %s", text.Count(len(s.sampling.GPUs()), "GPU"))

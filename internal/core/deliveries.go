@@ -43,3 +43,13 @@ type HookEnded struct {
 }
 
 func (in HookEnded) apply(s *State) { s.rules.HookEnded(in.Rule, in.Err) }
+
+// Summarized is the outcome of effect.Summarize: a table in plain text, and an HTML page.
+type Summarized struct {
+	Order model.ReportOrder
+	Table string
+	Page  []byte
+	Err   error
+}
+
+func (in Summarized) apply(s *State) { s.rules.SendReport(in.Order, in.Table, in.Page, in.Err) }

@@ -23,11 +23,15 @@ type group struct {
 }
 
 // UnixGroups has the members of the Unix groups that a config names. It comes before
-// the Reload of that config, and again whenever they change.
+// the Reload of that config, and again from time to time.
 type UnixGroups struct{ Members map[string][]string }
 
 func (in UnixGroups) apply(s *State) {
-	s.setup.UnixGroups = in.Members
+	// Those of the config in force must stay until the next has taken its place.
+	known := map[string][]string{}
+	maps.Copy(known, s.setup.UnixGroups)
+	maps.Copy(known, in.Members)
+	s.setup.UnixGroups = known
 	s.setGroups()
 }
 

@@ -61,12 +61,12 @@ func (s *State) checkNeed(c model.Caller, n model.Need) error {
 			return model.Invalid.Errorf("--when: %v", err)
 		}
 	}
-	return cmp.Or(s.checkPriority(c, n.Priority), s.limitsOf(c.Name).Check(n))
+	return s.checkPriority(c, n.Priority)
 }
 
 // CheckHere refuses a need that this host can never meet for the caller.
 func (s *State) CheckHere(c model.Caller, n model.Need) error {
-	if err := s.checkNeed(c, n); err != nil {
+	if err := cmp.Or(s.checkNeed(c, n), s.limitsOf(c.Name).Check(n)); err != nil {
 		return err
 	}
 	return refused(placement.Feasible(n, s.sampling.GPUs(), s.limits()))
@@ -74,7 +74,7 @@ func (s *State) CheckHere(c model.Caller, n model.Need) error {
 
 // CheckAnywhere refuses a need that no host could be given for the caller.
 func (s *State) CheckAnywhere(c model.Caller, n model.Need) error {
-	if err := s.checkNeed(c, n); err != nil {
+	if err := cmp.Or(s.checkNeed(c, n), s.limitsOf(c.Name).Check(n)); err != nil {
 		return err
 	}
 	return refused(placement.Feasible(n, nil, s.limits()))

@@ -82,6 +82,8 @@ func (w *Watcher) do(e effect.Effect) {
 		w.useNotifiers(e.Config)
 	case effect.RunHook:
 		w.start(func(ctx context.Context) { w.runHook(ctx, e) })
+	case effect.Summarize:
+		w.start(func(ctx context.Context) { w.makeReport(ctx, e.Order) })
 	case effect.Stop:
 		w.start(func(ctx context.Context) { w.stopProcesses(ctx, e) })
 	case effect.WatchAlerts:

@@ -53,7 +53,8 @@ func reloadOnChange(ctx context.Context, w *Watcher, first *config.Config, loade
 	signal.Notify(hangUp, syscall.SIGHUP)
 	defer signal.Stop(hangUp)
 	path, secretFiles := first.Path, first.SecretFiles()
-	seen, wait := loaded, lookEvery
+	seen, wait, inForce := loaded, lookEvery, first
+	lookUpGroups := func() { w.inputs.Put(core.UnixGroups{Members: w.groups.lookUp(ctx, inForce, w.journal.Log)}) }
 	for {
 		asked := false
 		select {
@@ -77,7 +78,13 @@ func reloadOnChange(ctx context.Context, w *Watcher, first *config.Config, loade
 				now = append(now[:1], versionsOf(path, secretFiles)[1:]...)
 			}
 			seen, loaded = now, now
+			if err == nil {
+				inForce = cfg
+				lookUpGroups()
+			}
 			w.inputs.Put(core.Reload{Config: cfg, Err: err})
+		} else if w.groups.due() {
+			lookUpGroups()
 		}
 	}
 }

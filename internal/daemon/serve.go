@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"time"
 
 	"github.com/gpuwatch/gpuwatch/internal/api"
+	"github.com/gpuwatch/gpuwatch/internal/cli/events"
 	"github.com/gpuwatch/gpuwatch/internal/cli/report"
 	"github.com/gpuwatch/gpuwatch/internal/core"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
@@ -29,6 +31,7 @@ func (w *Watcher) handleRoutes() {
 	api.Hosts.Handle(s, w.hosts)
 	api.Forecast.Handle(s, w.forecast)
 	report.Route.Handle(s, w.summarize)
+	events.Route.Handle(s, w.events)
 	api.Drain.Handle(s, w.drain)
 	api.Undrain.Handle(s, w.undrain)
 
@@ -42,6 +45,7 @@ func (w *Watcher) handleRoutes() {
 	api.Log.Handle(s, w.log)
 	api.WhyJob.Handle(s, w.whyJob)
 
+	api.DefaultTime.Handle(s, w.defaultTime)
 	api.Acquire.Handle(s, w.acquire)
 	api.Reserve.Handle(s, w.reserve)
 	api.AnswerWarning.Handle(s, w.answerWarning)
@@ -124,6 +128,19 @@ func (w *Watcher) summarize(ctx context.Context, c model.Caller, q report.Query)
 	}
 	w.journal.Flush(ctx)
 	return report.Summarize(paths.History(w.options.StateDir), q)
+}
+
+// events reads this host's history for one who asks the fleet.
+func (w *Watcher) events(ctx context.Context, c model.Caller, f events.Filter) (events.Page, error) {
+	if err := w.self.Permit(c, model.ToLook()); err != nil {
+		return events.Page{}, err
+	}
+	w.journal.Flush(ctx)
+	return events.ReadPage(paths.History(w.options.StateDir), f), nil
+}
+
+func (w *Watcher) defaultTime(ctx context.Context, c model.Caller, _ api.None) (time.Duration, error) {
+	return read(ctx, w, c, func(s *core.State) (time.Duration, error) { return s.DefaultTime(c.Name), nil })
 }
 
 func (w *Watcher) drain(ctx context.Context, c model.Caller, r model.DrainRequest) ([]int, error) {

@@ -65,6 +65,10 @@ type Watcher struct {
 	inputs  *inbox.Inbox[core.Input]
 	queries *inbox.Inbox[*query]
 	calls   calls
+	// groups is read at start, and then belongs to reloadOnChange.
+	groups unixGroups
+	// reporting is held while a report is made.
+	reporting sync.Mutex
 	// sampled is set once it is known that a sample has been tried.
 	sampled atomic.Bool
 
@@ -139,6 +143,7 @@ func (w *Watcher) load() (err error) {
 	}
 	w.state, err = core.New(time.Now(), core.Setup{
 		Self: w.self, Config: w.options.Config, Seed: event.NewID() + event.NewID(), Cores: runtime.NumCPU(),
+		UnixGroups: w.groups.lookUp(context.Background(), w.options.Config, w.options.Log),
 		LastFolder: lastFolder(w.options.StateDir, stored), Guards: w.guards.List(), InFleet: w.fleet != nil, DryRun: w.options.DryRun,
 	}, stored)
 	if err != nil {

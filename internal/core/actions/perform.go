@@ -46,6 +46,8 @@ func (r *Rules) action(f *firing, i int) action {
 		return action{would: fmt.Sprintf("reserve %s for %s", gpus, a.Allocate.User), do: func() { r.reserve(f, a.Allocate) }, first: true}
 	case a.Reap != nil:
 		return action{would: "reap " + text.Count(len(f.Subjects), "subject") + " on " + gpus, do: func() { r.planReaps(f, a.Reap) }}
+	case a.Report != nil:
+		return action{would: "send a report through " + strings.Join(a.Report.Via, " and "), do: func() { r.orderReport(a.Report, f.Event) }}
 	case a.Exec != nil:
 		return action{would: "run its hook", do: func() { r.runHook(a.Exec, f.Event) }}
 	}
@@ -90,7 +92,7 @@ func (r *Rules) notify(f *firing, i int) {
 // compose passes each message of a notify action to send, with the subjects that it is about.
 func (r *Rules) compose(f *firing, n *config.Notify, postscript string, send func(model.Delivery, []rules.Match)) {
 	parts := []rules.Change{f.Change}
-	if slices.Contains(n.To, config.Owner) {
+	if slices.Contains(n.To, config.Owner) || slices.Contains(n.To, config.Intruder) {
 		parts = f.ByOwner()
 	}
 	for _, part := range parts {

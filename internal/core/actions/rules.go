@@ -60,6 +60,7 @@ func Load(out *effect.Buffer, sender *messages.Sender, cfg *config.Config, dryRu
 	return r, errors.Join(err,
 		alertTable.Each(stored, func(a model.Alert) { r.loadAlert(a, stored) }),
 		reapTable.Each(stored, func(reap model.Reap) { r.addReap(&reap) }),
+		reportTable.Each(stored, r.summarize),
 		r.SetConfig(cfg),
 		r.engine.Restore(saved),
 	)

@@ -175,6 +175,12 @@ type RunHook struct {
 	Event   event.Event
 }
 
+// Summarize adds up the history for a report action. Its outcome is Summarized.
+type Summarize struct {
+	effect
+	Order model.ReportOrder
+}
+
 // Publish shows an event, and adds it to the history. Its outcome is Published.
 type Publish struct {
 	effect

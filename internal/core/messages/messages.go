@@ -3,7 +3,9 @@ package messages
 
 import (
 	"fmt"
+	"slices"
 
+	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/config"
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
@@ -30,8 +32,8 @@ func Load(out *effect.Buffer, cfg *config.Config, stored effect.Stored) (*Sender
 // SetConfig takes a config that has been read again.
 func (s *Sender) SetConfig(cfg *config.Config) { s.cfg = cfg }
 
-// Send returns the message's id. In to, config.Owner stands for the event's user,
-// and if they have no address for the notifier's own recipients.
+// Send returns the message's id. In to, config.Owner and config.Intruder stand for the
+// event's users. If nobody has an address, it goes to the notifier's own recipients.
 func (s *Sender) Send(d model.Delivery, to []string) string {
 	d = s.save(d, to)
 	s.dispatch(d)
@@ -45,20 +47,34 @@ func (s *Sender) SendAfterCrash(d model.Delivery, to []string) string { return s
 func (s *Sender) Withdraw(id string) { table.Delete(s.out, id) }
 
 func (s *Sender) save(d model.Delivery, to []string) model.Delivery {
-	for _, address := range to {
-		known := true
-		if address == config.Owner {
-			address, known = s.cfg.Address(d.Notifier, d.Message.Event.User)
-		}
-		if known {
-			d.Message.To = append(d.Message.To, address)
-		}
-	}
+	d.Message.To = append(d.Message.To, s.addresses(d.Notifier, &d.Message.Event, to)...)
 	d.Created = s.out.Now()
 	s.last = max(s.last+1, d.Created.UnixNano()) // the messages of one step keep their order
 	d.ID = fmt.Sprintf("%016x-%s", s.last, s.out.NewID()[:8])
 	table.Put(s.out, d.ID, d)
 	return d
+}
+
+// addresses returns each once, and leaves out the users who have none.
+func (s *Sender) addresses(notifier string, e *event.Event, to []string) (addresses []string) {
+	add := func(address string, known bool) {
+		if known && !slices.Contains(addresses, address) {
+			addresses = append(addresses, address)
+		}
+	}
+	for _, word := range to {
+		switch word {
+		case config.Owner:
+			add(s.cfg.Address(notifier, e.User))
+		case config.Intruder:
+			for _, p := range e.Processes {
+				add(s.cfg.Address(notifier, p.User))
+			}
+		default:
+			add(word, true)
+		}
+	}
+	return addresses
 }
 
 func (s *Sender) dispatch(d model.Delivery) {

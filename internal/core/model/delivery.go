@@ -3,6 +3,7 @@ package model
 import (
 	"time"
 
+	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/notify"
 )
 
@@ -26,4 +27,16 @@ type Delivery struct {
 // DeliveryCounts counts one notifier's messages since the watcher started.
 type DeliveryCounts struct {
 	Waiting, Delivered, Failed int
+}
+
+// A ReportOrder is what a report action has asked for.
+type ReportOrder struct {
+	ID string `json:"id"`
+	// Event is the rule's.
+	Event event.Event `json:"event"`
+	Via   []string    `json:"via"`
+	To    []string    `json:"to,omitempty"`
+	Since time.Time   `json:"since"`
+	Until time.Time   `json:"until"`
+	Fleet bool        `json:"fleet,omitempty"`
 }

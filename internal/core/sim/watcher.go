@@ -196,6 +196,8 @@ func (x *watcher) do(e effect.Effect) {
 			x.note("(the hook of %s runs)", e.Event.Rule)
 			x.post(core.HookEnded{Rule: e.Event.Rule})
 		})
+	case effect.Summarize:
+		x.at(x.process, x.now.Add(2*time.Second), func() { x.post(core.Summarized{Order: e.Order}) })
 	case effect.Stop:
 		x.soon(x.process, func() { x.stop(e.Stop) })
 	case effect.WatchAlerts:

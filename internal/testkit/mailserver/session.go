@@ -1,6 +1,7 @@
 package mailserver
 
 import (
+	"encoding/base64"
 	"errors"
 	"io"
 	"mime"
@@ -22,6 +23,8 @@ type Mail struct {
 
 	Header              mail.Header
 	Subject, Text, HTML string
+	// Attachments holds the content of each, by its name.
+	Attachments map[string]string
 }
 
 type session struct {
@@ -89,25 +92,43 @@ func (m *Mail) decode(r io.Reader) error {
 	if m.Subject, err = new(mime.WordDecoder).DecodeHeader(m.Header.Get("Subject")); err != nil {
 		return err
 	}
-	_, params, err := mime.ParseMediaType(m.Header.Get("Content-Type"))
+	m.Attachments = map[string]string{}
+	return m.decodeParts(m.Header.Get("Content-Type"), message.Body)
+}
+
+func (m *Mail) decodeParts(contentType string, r io.Reader) error {
+	_, params, err := mime.ParseMediaType(contentType)
 	if err != nil {
 		return err
 	}
-	for parts := multipart.NewReader(message.Body, params["boundary"]); ; {
+	for parts := multipart.NewReader(r, params["boundary"]); ; {
 		part, err := parts.NextPart()
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		body, err := io.ReadAll(part)
-		if err != nil {
+		if err := m.decodePart(part); err != nil {
 			return err
 		}
-		into := &m.Text
-		if strings.HasPrefix(part.Header.Get("Content-Type"), "text/html") {
-			into = &m.HTML
-		}
-		*into = strings.ReplaceAll(string(body), "\r\n", "\n")
 	}
+}
+
+func (m *Mail) decodePart(part *multipart.Part) error {
+	contentType := part.Header.Get("Content-Type")
+	if strings.HasPrefix(contentType, "multipart/") {
+		return m.decodeParts(contentType, part)
+	}
+	if name := part.FileName(); name != "" {
+		data, err := io.ReadAll(base64.NewDecoder(base64.StdEncoding, part))
+		m.Attachments[name] = string(data)
+		return err
+	}
+	body, err := io.ReadAll(part)
+	into := &m.Text
+	if strings.HasPrefix(contentType, "text/html") {
+		into = &m.HTML
+	}
+	*into = strings.ReplaceAll(string(body), "\r\n", "\n")
+	return err
 }
