@@ -54,7 +54,7 @@ With --pid and --gpu-ids it also covers a run that is on those GPUs already.`,
 			}
 			noteDefaultTime(cmd, r.Need, "--ttl, or `gpuwatch renew`")
 			names := text.Indices(grant.GPUs)
-			if uuids {
+			if uuids || r.Need.MIG != "" { // CUDA knows an instance by its UUID alone
 				names = strings.Join(grant.UUIDs, ",")
 			} else if grant.ByUUID {
 				note(cmd, "warning: on this host CUDA may number the GPUs in another way; for CUDA_VISIBLE_DEVICES, use --uuids")

@@ -52,6 +52,7 @@ func needFlags(cmd *cobra.Command, n *model.Need) {
 	countFlags(cmd, n)
 	flags := cmd.Flags()
 	flags.SortFlags = false
+	flags.StringVar(&n.MIG, "mig", "", "one MIG instance in place of a GPU: a `PROFILE` such as 1g.10gb, or any")
 	flags.StringVar(&n.When, "when", "", "a further condition on each GPU: `EXPR`")
 	flags.Var((*sizeFlag)(&n.Memory), "memory", "this much must be free on each GPU")
 	flags.BoolVar(&n.Share, "share", false, "with --memory: may sit beside other shared jobs")

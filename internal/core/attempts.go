@@ -5,6 +5,7 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/mig"
 )
 
 // beginAttempt confirms a draft as a job's lease. The job starts once that is committed.
@@ -15,7 +16,7 @@ func (s *State) beginAttempt(id int64, draft model.Lease) {
 		note = fmt.Sprintf("%s, for %s:%d", j.Name, origin.Host, origin.Job)
 	}
 	s.leases.ConfirmJob(draft.ID, id, note, s.timeFor(j.Of.User.Name, j.Of.Need.Time))
-	s.jobs.Start(id, draft.ID, draft.GPUs)
+	s.jobs.Start(id, &draft)
 }
 
 // startAttempts gives their orders to the supervisors whose leases have been committed.
@@ -43,7 +44,7 @@ func (s *State) startAttempts() {
 }
 
 func (s *State) grantOf(l *model.Lease, job int64) model.Grant {
-	return model.Grant{Job: job, GPUs: l.GPUs, UUIDs: l.UUIDs, ByUUID: s.cfg.Queue.UUIDs || s.byUUID}
+	return model.Grant{Job: job, GPUs: l.GPUs, UUIDs: l.UUIDs, ByUUID: s.cfg.Queue.UUIDs || s.byUUID || mig.Among(l.UUIDs) != ""}
 }
 
 // cancelJob ends a job. One that runs is cancelled once its processes are gone, or

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
 	"github.com/gpuwatch/gpuwatch/internal/core/leases"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/mig"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
@@ -60,7 +62,7 @@ func (s *State) fleetChores() {
 }
 
 func (s *State) listenIfRoom() {
-	s.fleet.bidder.SetGPUs(len(s.sampling.GPUs()))
+	s.fleet.bidder.SetGPUs(len(s.sampling.GPUs()) + len(mig.Views(s.sampling.Latest())))
 	if s.setup.InFleet && !s.fleet.bidder.Listening() && s.mustListen() {
 		s.fleet.bidder.HasRoom()
 	}
@@ -69,9 +71,11 @@ func (s *State) listenIfRoom() {
 // mustListen reports whether a GPU could be given out now. A host on which a rule may
 // reserve one cannot catch up first, or the reservation would jump the queue.
 func (s *State) mustListen() bool {
-	free := func(index int) bool { gpu := s.sampling.GPU(index); return gpu != nil && !s.cards.Taken(gpu) }
+	fresh := s.sampling.Fresh()
+	offers := func(view mig.View) bool { return s.rules.OffersAny(view.Snapshot, s.cards.Taken) }
 	joinable := func(l *leases.Lease) bool { return l.Shared || l.Reserved || l.Preemptible }
-	return s.rules.MayReserve() || s.sampling.Fresh() != nil && (s.rules.OffersAny(free) || len(s.leases.Where(joinable)) > 0)
+	return s.rules.MayReserve() || fresh != nil &&
+		(s.rules.OffersAny(fresh, s.cards.Taken) || slices.ContainsFunc(mig.Views(fresh), offers) || len(s.leases.Where(joinable)) > 0)
 }
 
 // allowance is a bidding.Allowance.
@@ -91,46 +95,65 @@ func (s *State) allowance(kind *model.JobKind, maxRunning int) (count int, why s
 	}
 	elsewhere := s.heldElsewhere()
 	for _, q := range limits.QuotasFor(kind.Need) {
-		held := q.Held(func(user string) int { return s.leases.HeldBy(user) + elsewhere[user] })
-		if count = min(count, (q.Max-held)/kind.Need.GPUs); count <= 0 {
+		held := q.Held(func(user string) float64 { return s.leases.HeldBy(user) + elsewhere[user] })
+		if count = min(count, q.Room(held, kind.Need.LeastSize())); count <= 0 {
 			return 0, q.Full(held)
 		}
 	}
 	return count, ""
 }
 
-// A use is one user's of one GPU. However many leases it takes, it counts once.
+// A use is one user's of one GPU or MIG instance. However many leases it takes, it counts once.
 type use struct {
 	user, host string
 	gpu        int
+	instance   string
 }
 
 // heldElsewhere counts the GPUs that each user holds on other hosts: exactly for this
 // watcher's own jobs, and as of the last beat for the rest.
-func (s *State) heldElsewhere() map[string]int {
+func (s *State) heldElsewhere() map[string]float64 {
 	if !s.setup.InFleet || !s.hasQuotas() {
 		return nil
 	}
 	// Leases of this host's other watchers are in the snapshot already.
-	held, counted := map[string]int{}, map[use]bool{}
+	held, counted := map[string]float64{}, map[use]bool{}
 	for j := range s.jobs.Running() {
 		for _, gpu := range j.GPUs {
-			if j.Away != nil && !j.Of.Need.Preemptible && j.Away.Host != s.self.Host && !counted[use{j.Of.User.Name, j.Away.Host, gpu}] {
-				counted[use{j.Of.User.Name, j.Away.Host, gpu}] = true
-				held[j.Of.User.Name]++
+			if j.Away == nil || j.Of.Need.Preemptible || j.Away.Host == s.self.Host {
+				break
+			}
+			if u := (use{j.Of.User.Name, j.Away.Host, gpu, mig.Among(j.Devices)}); !counted[u] {
+				counted[u] = true
+				held[u.user] += cmp.Or(j.Away.Fraction, 1)
 			}
 		}
 	}
 	for _, h := range s.fleet.peers {
-		for owner, users := range h.State.Held {
-			for user, gpus := range users {
-				if owner != s.self.ID && h.Name != s.self.Host && !h.Silent {
-					held[user] += gpus
-				}
-			}
+		if h.Name != s.self.Host && !h.Silent {
+			addOthers(held, h.State.Held, s.self.ID)
+			addOthers(held, h.State.HeldFractions, s.self.ID)
 		}
 	}
 	return held
+}
+
+// addOthers adds to held what a host counts by owner and user, but for one owner.
+func addOthers[N int | float64](held map[string]float64, byOwner map[string]map[string]N, except string) {
+	for owner, users := range byOwner {
+		for user, gpus := range users {
+			if owner != except {
+				held[user] += float64(gpus)
+			}
+		}
+	}
+}
+
+func addHeld[N int | float64](byOwner map[string]map[string]N, owner, user string, gpus N) {
+	if byOwner[owner] == nil {
+		byOwner[owner] = map[string]N{}
+	}
+	byOwner[owner][user] += gpus
 }
 
 // HostState returns what to publish to the fleet. While changing is set, a GPU is
@@ -146,6 +169,7 @@ func (s *State) HostState() (state model.HostState, changing bool) {
 		state.Problem = "its driver does not answer"
 	}
 	state.MakesRoomFor = s.makesRoomFor()
+	state.HeldFractions = map[string]map[string]float64{}
 	counted := map[use]bool{}
 	for l := range s.leases.All() {
 		owner := ""
@@ -153,11 +177,12 @@ func (s *State) HostState() (state model.HostState, changing bool) {
 			owner = j.Of.Origin.Watcher
 		}
 		for _, gpu := range l.GPUs {
-			if u := (use{user: l.User.Name, gpu: gpu}); !l.Draft && !l.Preemptible && !counted[u] {
-				if counted[u] = true; state.Held[owner] == nil {
-					state.Held[owner] = map[string]int{}
+			if u := (use{user: l.User.Name, gpu: gpu, instance: mig.Among(l.UUIDs)}); !l.Draft && !l.Preemptible && !counted[u] {
+				if counted[u] = true; l.Fraction > 0 {
+					addHeld(state.HeldFractions, owner, u.user, l.Fraction)
+				} else {
+					addHeld(state.Held, owner, u.user, 1)
 				}
-				state.Held[owner][u.user]++
 			}
 		}
 	}

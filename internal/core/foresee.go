@@ -9,6 +9,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/core/forecast"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/core/placement"
+	"github.com/gpuwatch/gpuwatch/internal/mig"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
@@ -93,7 +94,7 @@ func (s *State) Scene(user string, gpus int) (*forecast.Scene, forecast.Request)
 	}
 	for i := range m.vacant.GPUs {
 		if index := m.vacant.GPUs[i].Index; !m.host.Offered[index].Now {
-			_, scene.Withheld[index] = s.rules.WhyNotOffered(index)
+			_, scene.Withheld[index] = s.rules.WhyNotOffered(m.host.Snapshot, index)
 		}
 	}
 	for _, r := range s.line.First(m.host, maxForeseen) {
@@ -111,6 +112,9 @@ func (m *sceneMaker) request(r placement.Request) forecast.Request {
 	limits := m.limitsOf(r.User)
 	foreseen := forecast.Request{ID: r.ID, User: r.User, GPUs: r.Need.GPUs, Time: limits.TimeFor(r.Need.Time), Sweep: cmp.Or(r.Group, r.ID)}
 	if r.Need.Preemptible { // it gets what all others leave, also those that have yet to come
+		return foreseen
+	}
+	if r.Need.MIG != "" { // a forecast knows only whole cards
 		return foreseen
 	}
 	if j, isJob := m.jobs.Get(r.ID); isJob {
@@ -136,7 +140,7 @@ func (m *sceneMaker) request(r placement.Request) forecast.Request {
 	add := func(key quotaKey, q forecast.Quota, counts func(*sampler.Lease) bool) {
 		if m.quotas[key] == nil {
 			for _, l := range m.host.Snapshot.Leases {
-				if counts(&l) {
+				if mig.Among(l.Devices) == "" && counts(&l) {
 					q.Leases = append(q.Leases, l.ID)
 				}
 			}
@@ -145,7 +149,7 @@ func (m *sceneMaker) request(r placement.Request) forecast.Request {
 		foreseen.Quotas = append(foreseen.Quotas, m.quotas[key])
 	}
 	for _, q := range limits.Quotas {
-		here := q.Max - q.Held(func(user string) int { return m.host.Elsewhere[user] })
+		here := q.Room(q.Held(func(user string) float64 { return m.host.Elsewhere[user] }), 1)
 		add(quotaKey{key: q.Key, holder: q.Holder}, forecast.Quota{Max: min(here, fit)}, func(l *sampler.Lease) bool { return slices.Contains(q.Users, string(l.User)) })
 	}
 	if keep := m.cfg.Queue.KeepFree; keep > 0 {
@@ -163,7 +167,7 @@ func (m *sceneMaker) request(r placement.Request) forecast.Request {
 
 // suits reports whether a need could be given a GPU once everyone has left it.
 func (m *sceneMaker) suits(gpu *sampler.GPU, n *model.Need) bool {
-	return gpu.Unfit() == "" && (len(n.GPUIDs) == 0 || slices.Contains(n.GPUIDs, gpu.Index)) &&
+	return gpu.Unfit() == "" && n.AllowsGPU(gpu.Index) &&
 		(n.BesideOutsiders || m.offered[gpu.Index].OnceFree) && (n.When == "" || m.when(n.When)[gpu.Index].OnceFree)
 }
 

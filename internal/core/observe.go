@@ -6,6 +6,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/core/devices"
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/mig"
 	"github.com/gpuwatch/gpuwatch/rules"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
@@ -72,7 +73,7 @@ func (s *State) annotate(snapshot *sampler.Snapshot, info map[int]model.ProcessI
 	s.leases.Reindex(snapshot.GPUs)
 	s.addWork(snapshot)
 	for _, l := range locked {
-		if !slices.ContainsFunc(l.GPUs, snapshot.Leased) {
+		if !slices.ContainsFunc(l.GPUs, func(index int) bool { return mig.Leased(snapshot, index, mig.Among(l.Devices)) }) {
 			snapshot.Leases = append(snapshot.Leases, l)
 		}
 	}

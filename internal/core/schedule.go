@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/gpuwatch/gpuwatch/internal/core/actions"
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
@@ -11,6 +12,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/core/placement"
 	"github.com/gpuwatch/gpuwatch/internal/core/waiting"
+	"github.com/gpuwatch/gpuwatch/internal/mig"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
@@ -99,6 +101,9 @@ func (s *State) claim(terms model.Lease, g placement.Grant, claim effect.Claim) 
 	terms.GPUs, terms.Borrowed = g.GPUs, g.Borrowed
 	for _, index := range g.GPUs {
 		gpu := s.sampling.GPU(index)
+		if view, ok := mig.Find(s.sampling.Latest(), g.Instance); ok {
+			gpu, terms.Fraction = view.GPU(), view.Fraction
+		}
 		terms.UUIDs = append(terms.UUIDs, gpu.UUID)
 		for _, p := range gpu.Processes {
 			if !s.cards.Descends(gpu.UUID, p.PID, terms.Holder) {
@@ -139,7 +144,7 @@ func (s *State) reserve(r actions.Reservation) {
 // them already. No rule would offer them, since until then those are outsiders.
 func (s *State) adoptRuns() {
 	for _, r := range s.line.Commands() {
-		if r.Draft == "" && !s.line.Resting(r.ID) && s.runsOn(r.Need.GPUIDs, r.Command.Holder) {
+		if r.Draft == "" && r.Need.MIG == "" && !s.line.Resting(r.ID) && s.runsOn(r.Need.GPUIDs, r.Command.Holder) {
 			r.Need.When, r.Need.Memory = "", 0
 			if g, err := s.line.Try(s.placementHost(), r.Request, r.Need.GPUIDs); err == nil {
 				s.grant(g)
@@ -236,14 +241,28 @@ func (s *State) placementHost() placement.Host {
 	if h.Snapshot = s.withDrafts(s.sampling.Trusted()); h.Snapshot == nil {
 		return h
 	}
-	h.Snapshot.GPUs, h.Settling = slices.Clone(h.Snapshot.GPUs), map[int]bool{}
+	h.Snapshot.GPUs = slices.Clone(h.Snapshot.GPUs)
 	for i := range h.Snapshot.GPUs {
 		gpu := &h.Snapshot.GPUs[i]
-		gpu.Drained, h.Settling[gpu.Index] = s.cards.Drained(gpu.UUID), s.cards.Settling(gpu.UUID)
+		gpu.Drained = s.cards.Drained(gpu.UUID)
+	}
+	sampled := mig.Views(s.sampling.Latest())
+	for i, view := range mig.Views(h.Snapshot) {
+		h.Instances = append(h.Instances, placement.Instance{View: view, Host: s.judged(h, view.Snapshot, sampled[i].Snapshot)})
+	}
+	return s.judged(h, h.Snapshot, s.sampling.Latest())
+}
+
+// judged returns h with a snapshot, and with the verdicts on its GPUs. sampled is that
+// snapshot with the leases that there were when it was taken.
+func (s *State) judged(h placement.Host, snapshot, sampled *sampler.Snapshot) placement.Host {
+	h.Snapshot, h.Settling = snapshot, map[int]bool{}
+	for i := range snapshot.GPUs {
+		h.Settling[snapshot.GPUs[i].Index] = s.cards.Settling(snapshot.GPUs[i].UUID)
 	}
 	emptied := s.cards.Emptied(h.Snapshot)
-	h.Offered, h.WhyNotOffered = s.rules.Offered(h.Snapshot, emptied), s.rules.WhyNotOffered
-	h.When = s.line.Verdicts(s.sampling.Latest(), h.Snapshot, emptied)
+	h.Offered, h.WhyNotOffered = s.rules.Offered(h.Snapshot, emptied), func(gpu int) (string, time.Duration) { return s.rules.WhyNotOffered(snapshot, gpu) }
+	h.When = s.line.Verdicts(sampled, h.Snapshot, emptied)
 	return h
 }
 

@@ -91,6 +91,7 @@ func (s *State) jobView(c model.Caller, j *jobs.Job) model.JobView {
 	view := model.JobView{
 		ID: j.ID, Name: j.Name, User: of.User.Name, State: j.State, Reason: j.Reason, Host: s.self.Host, Owner: s.self.Host,
 		GPUs: append([]int{}, j.GPUs...), Attempt: j.Attempt, ExitCode: j.ExitCode, Wants: of.Need.GPUs,
+		MIG: of.Need.MIG, Devices: j.Devices,
 		Submitted: of.Submitted, Started: model.UnlessZero(j.Started), Ended: model.UnlessZero(j.Ended),
 	}
 	switch {
@@ -105,7 +106,7 @@ func (s *State) jobView(c model.Caller, j *jobs.Job) model.JobView {
 	case j.Cancelling:
 		view.Reason = "being cancelled"
 	case l.Unstarted:
-		view.State, view.Reason, view.GPUs, view.Started = model.Queued, cmp.Or(s.unsaved(), starting), []int{}, nil
+		view.State, view.Reason, view.GPUs, view.Devices, view.Started = model.Queued, cmp.Or(s.unsaved(), starting), []int{}, nil, nil
 	case j.State == model.Running && !l.GivesWayBy.IsZero():
 		view.Reason = fmt.Sprintf("gives way to %s by %s", j.GivesWayTo, l.GivesWayBy.In(s.out.Now().Location()).Format(time.TimeOnly))
 	case j.State == model.Lost && !j.Over:
@@ -135,7 +136,7 @@ func (x *explainer) jobView(c model.Caller, j *jobs.Job) model.JobView {
 func (x *explainer) commandView(r waiting.Request) model.JobView {
 	return model.JobView{
 		ID: r.ID, Name: cmp.Or(r.Command.Note, "acquire"), User: r.User, State: model.Queued, Reason: x.reason(r.ID),
-		Host: x.s.self.Host, Owner: x.s.self.Host, GPUs: []int{}, Submitted: r.Submitted, Wants: r.Need.GPUs,
+		Host: x.s.self.Host, Owner: x.s.self.Host, GPUs: []int{}, Submitted: r.Submitted, Wants: r.Need.GPUs, MIG: r.Need.MIG,
 	}
 }
 
@@ -143,6 +144,7 @@ func (s *State) runView(l leases.Lease) model.JobView {
 	return model.JobView{
 		ID: l.Run, Name: l.Note, User: l.User.Name, State: model.Running, Reason: fmt.Sprintf("in a terminal, as PID %d", l.Holder.PID),
 		Host: s.self.Host, Owner: s.self.Host, GPUs: append([]int{}, l.GPUs...), Attempt: 1, Submitted: l.Since, Started: new(l.Since), Wants: len(l.GPUs),
+		Devices: l.UUIDs,
 	}
 }
 

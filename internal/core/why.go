@@ -3,11 +3,13 @@ package core
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/internal/core/bidding"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/core/placement"
+	"github.com/gpuwatch/gpuwatch/internal/mig"
 	"github.com/gpuwatch/gpuwatch/internal/text/units"
 	"github.com/gpuwatch/gpuwatch/rules"
 )
@@ -112,9 +114,13 @@ func (s *State) WhyJob(c model.Caller, id int64) (standing model.JobStanding, of
 }
 
 func (s *State) standing(x *placement.Explanation, r placement.Request) model.HostStanding {
+	shown := s.sampling.Fresh()
+	if views := mig.Views(shown); slices.ContainsFunc(views, r.Need.Suits) { // the obstacles tell of the others
+		shown = views[slices.IndexFunc(views, r.Need.Suits)].Snapshot
+	}
 	return model.HostStanding{
 		Host: s.self.Host, Reason: x.Reason(r.ID), Place: x.Place(r.ID), Obstacles: x.Obstacles(r.ID),
-		When: s.line.ExplainCondition(r.Need.When, s.sampling.Fresh()),
+		When: s.line.ExplainCondition(r.Need.When, shown),
 	}
 }
 

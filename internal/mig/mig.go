@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
@@ -18,6 +19,19 @@ const Any = "any"
 // IsInstance reports whether a UUID names an instance, and not a card.
 func IsInstance(uuid string) bool { return strings.HasPrefix(uuid, "MIG-") }
 
+// Slices returns the compute slices of a profile, with which it begins: 3 for "3g.20gb",
+// and 1 for "1c.3g.20gb". One without a number counts as the smallest.
+func Slices(profile string) (count int) {
+	_, _ = fmt.Sscanf(profile, "%d", &count)
+	return max(count, 1)
+}
+
+// LeastFraction is the smallest share of a card that an instance of a profile can be.
+func LeastFraction(profile string) float64 {
+	const maxSlices = 7
+	return min(1, float64(Slices(profile))/maxSlices)
+}
+
 // Among returns the instance among the devices of a lease or a job, or "" if they are
 // cards. One that has an instance has nothing else.
 func Among(devices []string) string {
@@ -25,6 +39,19 @@ func Among(devices []string) string {
 		return devices[0]
 	}
 	return ""
+}
+
+// Name words the GPUs and devices of a lease or a job: "GPUs 0,1", or "a MIG instance of GPU 2".
+func Name(gpus []int, devices []string) string {
+	if Among(devices) != "" {
+		return "a MIG instance of " + text.GPUs(gpus)
+	}
+	return text.GPUs(gpus)
+}
+
+// Has reports whether a device is this card, or one of its instances.
+func Has(card *sampler.GPU, uuid string) bool {
+	return card.UUID == uuid || slices.ContainsFunc(card.Instances, func(in sampler.Instance) bool { return in.UUID == uuid })
 }
 
 // DeviceOf returns the UUID of the device that a process of a card is on.

@@ -2,7 +2,6 @@ package nvml
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
@@ -49,10 +48,8 @@ func (s *session) readInstances(v *visit, c *card, index int, gpu *sampler.GPU) 
 	}
 }
 
-// profileOf reads a name such as "NVIDIA A100-SXM4-40GB MIG 3g.20gb". A profile begins
-// with the number of its compute slices, also that of a part of an instance: "1c.3g.20gb".
+// profileOf reads a name such as "NVIDIA A100-SXM4-40GB MIG 3g.20gb".
 func profileOf(name string) (profile string, slices int) {
 	_, profile, _ = strings.Cut(name, "MIG ")
-	_, _ = fmt.Sscanf(profile, "%d", &slices) // without a number it counts as the smallest
-	return cmp.Or(profile, "unknown"), max(slices, 1)
+	return cmp.Or(profile, "unknown"), mig.Slices(profile)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
+	"github.com/gpuwatch/gpuwatch/internal/mig"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 )
 
@@ -182,7 +183,7 @@ func (s *state) settle(j *model.Job, unknown bool, f *folder, leases []*model.Le
 			b.Need.GPUs = len(lease.GPUs)
 		}
 		j.Away, lease.Note = nil, cmp.Or(lease.Note, j.Name)
-		j.Progress = model.Progress{State: model.Running, Attempt: max(j.Attempt, 1), GPUs: lease.GPUs, Started: lease.Since}
+		j.Progress = model.Progress{State: model.Running, Attempt: max(j.Attempt, 1), GPUs: lease.GPUs, Devices: lease.UUIDs, Started: lease.Since}
 		s.note(j, "found running")
 		if len(lease.GPUs) > 0 {
 			s.note(j, "found running on "+text.GPUs(lease.GPUs))
@@ -226,6 +227,9 @@ func (s *state) newLease(j *model.Job, f *folder) *model.Lease {
 		if index, ok := indices[uuid]; ok { // without one, the lock alone keeps the GPU
 			l.UUIDs, l.GPUs = append(l.UUIDs, uuid), append(l.GPUs, index)
 		}
+	}
+	if mig.Among(l.UUIDs) != "" {
+		l.Fraction = mig.LeastFraction(b.Need.MIG)
 	}
 	return l
 }

@@ -2,9 +2,11 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
+	"github.com/gpuwatch/gpuwatch/internal/mig"
 	"github.com/gpuwatch/gpuwatch/internal/text/units"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
@@ -23,8 +25,10 @@ type bucket struct {
 	Host string    `json:"host"`
 	GPU  int       `json:"gpu"`
 	Totals
-	Users     []userTotals `json:"users,omitempty"`
-	Simulated bool         `json:"simulated,omitempty"`
+	Users []userTotals `json:"users,omitempty"`
+	// Instances divides the totals of a split card, by names such as "0 (1g.10gb)".
+	Instances map[string]Totals `json:"instances,omitempty"`
+	Simulated bool              `json:"simulated,omitempty"`
 }
 
 type userTotals struct {
@@ -97,11 +101,6 @@ func (m *meter) count(s *sampler.Snapshot, from, to time.Time) {
 	seconds := to.Sub(from).Seconds()
 	for i := range s.GPUs {
 		g := &s.GPUs[i]
-		m.holders = holders(m.holders[:0], s, g)
-		rate := rates(g, len(m.holders) > 0)
-		if len(m.holders) == 0 && rate.Held.Known == 0 && rate.Observed > 0 {
-			m.holders = append(m.holders, holder{user: unknownUser, share: 1})
-		}
 		b := m.bucket(s.Host, g.Index, i)
 		if b.From.IsZero() || from.Before(b.From) {
 			b.From = from
@@ -110,11 +109,42 @@ func (m *meter) count(s *sampler.Snapshot, from, to time.Time) {
 			b.To = to
 		}
 		b.Simulated = b.Simulated || s.Simulated
-		b.add(&rate, seconds)
-		for _, h := range m.holders {
-			b.user(h.user).add(&rate, seconds*h.share)
+		if len(g.Instances) == 0 {
+			m.charge(b, s, g, seconds)
+		} else {
+			m.chargeInstances(b, s, g, seconds)
 		}
 	}
+}
+
+// charge adds a time to a card and to the holders of g, and returns the totals of one second.
+func (m *meter) charge(b *bucket, s *sampler.Snapshot, g *sampler.GPU, seconds float64) Totals {
+	m.holders = holders(m.holders[:0], s, g)
+	rate := rates(g, len(m.holders) > 0)
+	if len(m.holders) == 0 && rate.Held.Known == 0 && rate.Observed > 0 {
+		m.holders = append(m.holders, holder{user: unknownUser, share: 1})
+	}
+	b.add(&rate, seconds)
+	for _, h := range m.holders {
+		b.user(h.user).add(&rate, seconds*h.share)
+	}
+	return rate
+}
+
+// chargeInstances counts each as its share of the card. Nobody holds what they leave of it.
+func (m *meter) chargeInstances(b *bucket, s *sampler.Snapshot, card *sampler.GPU, seconds float64) {
+	rest := 1.0
+	for _, view := range mig.ViewsOf(s, card) {
+		share := min(max(view.Fraction, 0), rest)
+		view.GPU().MemoryUsed = card.MemoryUsed // so that the shares add up to it
+		rate := m.charge(b, view.Snapshot, view.GPU(), seconds*share)
+		var part Totals
+		part.add(&rate, seconds*share)
+		addTo(&b.Instances, fmt.Sprintf("%d (%s)", view.Index, view.Profile), &part)
+		rest -= share
+	}
+	rate := rates(card, false)
+	b.add(&rate, seconds*rest)
 }
 
 // bucket finds a GPU's bucket, which is nearly always at its position.

@@ -54,7 +54,7 @@ type pageRow struct {
 }
 
 func (s *Sums) pageTable(name string, by Grouping) pageTable {
-	rows := s.rows(by)
+	rows := unfolded(s.rows(by))
 	table, full := pageTable{Name: name, Footer: s.footer(by)}, longest(rows)
 	for _, r := range rows {
 		r.Key = text.Line(r.Key)

@@ -35,6 +35,8 @@ type row struct {
 	Used   sampler.Reading `json:"used_hours"`
 	Idle   sampler.Reading `json:"idle_hours"`
 	Energy sampler.Reading `json:"energy_kwh"`
+	// Instances are the parts of a split card, and are included in its figures.
+	Instances []row `json:"instances,omitempty"`
 }
 
 func newRow(key string, t Totals) row {
@@ -43,7 +45,7 @@ func newRow(key string, t Totals) row {
 		a.Sum = math.Round(a.Sum / unit * 1e9)
 		return a.per(1e9)
 	}
-	return row{key, rounded(t.Held, secondsPerHour), rounded(t.Used, secondsPerHour), rounded(t.Idle, secondsPerHour), rounded(t.Energy, joulesPerKWh)}
+	return row{key, rounded(t.Held, secondsPerHour), rounded(t.Used, secondsPerHour), rounded(t.Idle, secondsPerHour), rounded(t.Energy, joulesPerKWh), nil}
 }
 
 func (r row) values() []sampler.Reading { return []sampler.Reading{r.Held, r.Used, r.Idle, r.Energy} }
@@ -66,7 +68,11 @@ func (s *Sums) rows(by Grouping) []row {
 				if len(s.GPUs) > 1 && host != "" {
 					key = host + ":" + key
 				}
-				rows = append(rows, newRow(key, s.GPUs[host][index]))
+				card, instances := newRow(key, s.GPUs[host][index]), s.Instances[cardKey(host, index)]
+				for _, name := range slices.Sorted(maps.Keys(instances)) {
+					card.Instances = append(card.Instances, newRow(key+"."+name, instances[name]))
+				}
+				rows = append(rows, card)
 			}
 		}
 	case ByDay:
@@ -75,6 +81,14 @@ func (s *Sums) rows(by Grouping) []row {
 		}
 	}
 	return rows
+}
+
+// unfolded returns rows for people, each followed by those of its instances.
+func unfolded(rows []row) (all []row) {
+	for _, r := range rows {
+		all = append(append(all, r), r.Instances...)
+	}
+	return all
 }
 
 func orZero(r sampler.Reading) float64 {

@@ -7,6 +7,7 @@ package report
 
 import (
 	"iter"
+	"strconv"
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/sampler"
@@ -72,6 +73,8 @@ type Sums struct {
 	Users map[string]Totals `json:"users"`
 	// GPUs is by host, then index.
 	GPUs map[string]map[int]Totals `json:"gpus"`
+	// Instances divides the totals of split cards. It is by cardKey, then as in a bucket.
+	Instances map[string]map[string]Totals `json:"instances,omitempty"`
 	// Days is by local date, such as 2026-12-25.
 	Days map[string]Totals `json:"days"`
 	// Week is by time.Weekday, then local hour.
@@ -93,6 +96,9 @@ func (s *Sums) Merge(other *Sums) {
 			s.addGPU(host, index, &t)
 		}
 	}
+	for card, instances := range other.Instances {
+		s.addInstances(card, instances)
+	}
 	for day, t := range other.Days {
 		addTo(&s.Days, day, &t)
 	}
@@ -112,6 +118,7 @@ func (s *Sums) addBucket(b *bucket) {
 		addTo(&s.Users, b.Users[i].Name, &b.Users[i].Totals)
 	}
 	s.addGPU(b.Host, b.GPU, &b.Totals)
+	s.addInstances(cardKey(b.Host, b.GPU), b.Instances)
 	start := b.From.Local()
 	addTo(&s.Days, start.Format(time.DateOnly), &b.Totals)
 	s.Week[start.Weekday()][start.Hour()].add(&b.Totals, 1)
@@ -133,6 +140,19 @@ func (s *Sums) addGPU(host string, index int, t *Totals) {
 	gpus := s.GPUs[host]
 	addTo(&gpus, index, t)
 	s.GPUs[host] = gpus
+}
+
+func cardKey(host string, index int) string { return host + ":" + strconv.Itoa(index) }
+
+func (s *Sums) addInstances(card string, more map[string]Totals) {
+	for name, t := range more {
+		if s.Instances == nil {
+			s.Instances = map[string]map[string]Totals{}
+		}
+		instances := s.Instances[card]
+		addTo(&instances, name, &t)
+		s.Instances[card] = instances
+	}
 }
 
 func addTo[K comparable](m *map[K]Totals, key K, t *Totals) {

@@ -65,7 +65,7 @@ func (s *Sums) WriteTable(w io.Writer, by Grouping) error {
 			table.Add(cells...)
 		}
 	}
-	add(s.rows(by), terminal.Plain)
+	add(unfolded(s.rows(by)), terminal.Plain)
 	add(s.footer(by), terminal.Strong)
 	if _, err := io.WriteString(w, s.period()+"\n\n"); err != nil {
 		return err

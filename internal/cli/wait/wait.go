@@ -117,6 +117,7 @@ func (s *Search) feasible(hosts []model.Host) (err error) {
 		gpus := slices.Clone(h.Snapshot.GPUs)
 		for i := range gpus {
 			gpus[i].NoProcesses = gpus[i].NoProcesses && s.needsProcesses
+			gpus[i].Instances = nil // a condition can hold on a split card too
 		}
 		if err = placement.Feasible(model.Need{GPUs: s.wish.MinGPUs, GPUIDs: s.wish.GPUIDs}, gpus, placement.Limits{}); err == nil {
 			return nil

@@ -12,6 +12,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/config"
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
+	"github.com/gpuwatch/gpuwatch/internal/core/instances"
 	"github.com/gpuwatch/gpuwatch/internal/core/messages"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/core/placement"
@@ -35,6 +36,8 @@ type Rules struct {
 	byName map[string]*config.Rule
 	// launchers holds the conditions of the rules that offer GPUs to the queue.
 	launchers map[string]*rules.Expr
+	// onInstances follows those rules on the instances of split cards.
+	onInstances instances.Engines
 	// next is when a hold, a backoff gap or a reminder ends.
 	next time.Time
 	// mustSave is set when a rule has done what must not be done twice, and once a second.
@@ -75,6 +78,7 @@ func (r *Rules) SetConfig(cfg *config.Config) error {
 		}
 	}
 	list, byName, launchers := make([]rules.Rule, len(all)), map[string]*config.Rule{}, map[string]*rules.Expr{}
+	var launching []rules.Rule
 	for i := range all {
 		rule := &all[i]
 		list[i], byName[rule.Name] = rule.Rule, rule
@@ -83,12 +87,13 @@ func (r *Rules) SetConfig(cfg *config.Config) error {
 			if err != nil {
 				return fmt.Errorf("rule %s: %w", rule.Name, err)
 			}
-			launchers[rule.Name] = expr
+			launchers[rule.Name], launching = expr, append(launching, rule.Rule)
 		}
 	}
 	if err := r.engine.Reload(list); err != nil {
 		return err
 	}
+	r.onInstances.SetRules(launching)
 	r.cfg, r.list, r.byName, r.launchers = cfg, list, byName, launchers
 	return nil
 }
@@ -118,15 +123,19 @@ func (r *Rules) Step(s *sampler.Snapshot, recheck bool) []rules.Change {
 	}
 	r.latest = s
 	changes := r.record(r.engine.Step(s))
-	r.next = time.Time{}
+	r.onInstances.Step(s, recheck)
+	r.next = r.onInstances.Next()
 	if next, ok := r.engine.Next(); ok && next.After(s.Time) {
-		r.next = next
+		r.next = effect.Earliest(r.next, next)
 	}
 	return changes
 }
 
 // Suspend says that a sample has failed.
-func (r *Rules) Suspend() { r.engine.Suspend() }
+func (r *Rules) Suspend() {
+	r.engine.Suspend()
+	r.onInstances.Suspend()
+}
 
 // React lets the rules with on act on an event.
 func (r *Rules) React(e event.Event) { r.Act(r.record(r.engine.React(e))) }
@@ -192,32 +201,33 @@ func (r *Rules) Save(last bool) {
 func (r *Rules) Offered(s, emptied *sampler.Snapshot) placement.Verdicts {
 	verdicts := placement.Verdicts{}
 	for name, expr := range r.launchers {
-		verdicts.Add(expr, r.firingOn(name), s, emptied)
+		verdicts.Add(expr, r.firingOn(name, s), s, emptied)
 	}
 	return verdicts
 }
 
-// OffersAny reports whether a launch rule fires on a GPU that passes free.
-func (r *Rules) OffersAny(free func(gpu int) bool) bool {
+// OffersAny reports whether a launch rule fires on a GPU of s that is not taken.
+func (r *Rules) OffersAny(s *sampler.Snapshot, taken func(*sampler.GPU) bool) bool {
 	for name := range r.launchers {
-		if slices.ContainsFunc(r.firingOn(name), free) {
+		firing := r.firingOn(name, s)
+		if slices.ContainsFunc(s.GPUs, func(gpu sampler.GPU) bool { return slices.Contains(firing, gpu.Index) && !taken(&gpu) }) {
 			return true
 		}
 	}
 	return false
 }
 
-func (r *Rules) firingOn(rule string) (gpus []int) {
-	for _, match := range r.engine.Firing(rule) {
+func (r *Rules) firingOn(rule string, s *sampler.Snapshot) (gpus []int) {
+	for _, match := range r.onInstances.For(s, r.engine).Firing(rule) {
 		gpus = append(gpus, match.GPUs...)
 	}
 	return gpus
 }
 
-// WhyNotOffered says why no launch rule fires on a GPU, and how soon one will if only
+// WhyNotOffered says why no launch rule fires on a GPU of s, and how soon one will if only
 // time is lacking.
-func (r *Rules) WhyNotOffered(gpu int) (string, time.Duration) {
-	return r.engine.WhyNot(slices.Sorted(maps.Keys(r.launchers)), gpu)
+func (r *Rules) WhyNotOffered(s *sampler.Snapshot, gpu int) (string, time.Duration) {
+	return r.onInstances.For(s, r.engine).WhyNot(slices.Sorted(maps.Keys(r.launchers)), gpu)
 }
 
 // Status returns that of each rule.

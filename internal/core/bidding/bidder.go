@@ -172,7 +172,7 @@ func (b *Bidder) Bid(place int64, draft model.Lease) {
 	b.dropPlace(o, place)
 	o.bids++
 	b.open[draft.ID] = o
-	b.out.Do(effect.Bid{Owner: o.owner, Bid: model.Bid{Kind: o.JobKind, Token: draft.ID, GPUs: draft.GPUs}})
+	b.out.Do(effect.Bid{Owner: o.owner, Bid: model.Bid{Kind: o.JobKind, Token: draft.ID, GPUs: draft.GPUs, Devices: draft.UUIDs, Fraction: draft.Fraction}})
 }
 
 // Open reports whether a bid waits for its answer.

@@ -142,7 +142,7 @@ func (o *Owner) Award(to model.Assignment, bid model.Bid, startingHere func(id i
 	key := bid.Kind.Key()
 	if l := o.lines[key]; len(o.ready(l)) > 0 {
 		id := l.jobs[max(0, slices.IndexFunc(l.jobs, func(id int64) bool { return !startingHere(id) }))]
-		o.book.Assign(id, to, bid.GPUs)
+		o.book.Assign(id, to, &bid)
 		j, _ := o.book.Get(id)
 		o.Update(&j)
 		// A short job reports its end before this is due, and costs no inquiry.

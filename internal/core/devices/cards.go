@@ -10,6 +10,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
 	"github.com/gpuwatch/gpuwatch/internal/core/leases"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/mig"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
@@ -68,7 +69,7 @@ func (c *Cards) Settling(uuid string) bool {
 
 // Taken reports whether a GPU was leased in the latest snapshot, or has been since.
 func (c *Cards) Taken(gpu *sampler.GPU) bool {
-	return c.sampling.latest.Leased(gpu.Index) || c.leases.Holds(gpu.UUID) || c.Settling(gpu.UUID)
+	return mig.Leased(c.sampling.latest, gpu.Index, gpu.UUID) || c.leases.Holds(gpu.UUID) || c.Settling(gpu.UUID)
 }
 
 // Drained returns why a GPU of the latest snapshot takes no new work, if it takes none.
@@ -87,6 +88,7 @@ func nameless(index int) string { return fmt.Sprintf("unknown-%d", index) }
 // Remember raises what is new about each GPU, and adds to it what is remembered.
 // previous is the snapshot before, or nil.
 func (c *Cards) Remember(s, previous *sampler.Snapshot) {
+	c.rememberInstances(s)
 	for i := range s.GPUs {
 		gpu := &s.GPUs[i]
 		d := c.stateOf(gpu)
@@ -95,19 +97,47 @@ func (c *Cards) Remember(s, previous *sampler.Snapshot) {
 		for _, e := range d.CheckHealth(gpu, c.boot, previous, s) {
 			c.out.Raise(e)
 		}
-		if gpu.Processes != nil {
-			d.Occupied = slices.ContainsFunc(gpu.Processes, func(p sampler.Process) bool { return p.Outsider() })
-		}
-		// One that has just left was there until now, for all that is known.
-		if d.Occupied || before.Occupied {
-			d.LastOutsider = s.Time
-		}
+		c.noteOutsiders(d, before, gpu, s.Time)
 		gpu.Drained, gpu.LastOutsider = d.Drained, d.LastOutsider
+	}
+}
 
-		before.LastOutsider = d.LastOutsider // which alone is no reason to write
-		if before != *d {
-			stateTable.PutLazily(c.out, d.UUID, *d)
+// rememberInstances keeps the outsiders of each, for as long as it may exist. Drains
+// and faults are those of its card.
+func (c *Cards) rememberInstances(s *sampler.Snapshot) {
+	for _, view := range mig.Views(s) {
+		d := cmp.Or(c.states[view.UUID], &model.DeviceState{})
+		before := *d
+		c.states[view.UUID], d.UUID, d.Index = d, view.UUID, view.GPU().Index
+		c.noteOutsiders(d, before, view.GPU(), s.Time)
+		view.LastOutsider = d.LastOutsider
+	}
+	var gone []string
+	for uuid := range c.states {
+		mayHave := func(gpu sampler.GPU) bool { return gpu.Error != "" || mig.Has(&gpu, uuid) }
+		if mig.IsInstance(uuid) && !slices.ContainsFunc(s.GPUs, mayHave) {
+			gone = append(gone, uuid)
 		}
+	}
+	slices.Sort(gone)
+	for _, uuid := range gone {
+		delete(c.states, uuid)
+		stateTable.DeleteLazily(c.out, uuid)
+	}
+}
+
+// noteOutsiders completes a device's state, and stores it if it differs from that before.
+func (c *Cards) noteOutsiders(d *model.DeviceState, before model.DeviceState, gpu *sampler.GPU, now time.Time) {
+	if gpu.Processes != nil {
+		d.Occupied = slices.ContainsFunc(gpu.Processes, func(p sampler.Process) bool { return p.Outsider() })
+	}
+	// One that has just left was there until now, for all that is known.
+	if d.Occupied || before.Occupied {
+		d.LastOutsider = now
+	}
+	before.LastOutsider = d.LastOutsider // which alone is no reason to write
+	if before != *d {
+		stateTable.PutLazily(c.out, d.UUID, *d)
 	}
 }
 
@@ -189,8 +219,8 @@ func (c *Cards) find(indices []int) ([]*model.DeviceState, error) {
 	var all []int
 	gpus := c.sampling.GPUs()
 	for _, d := range c.states {
-		if gpus != nil && !slices.ContainsFunc(gpus, func(g sampler.GPU) bool { return g.UUID == d.UUID }) {
-			continue // a card that has been taken out
+		if mig.IsInstance(d.UUID) || gpus != nil && !slices.ContainsFunc(gpus, func(g sampler.GPU) bool { return g.UUID == d.UUID }) {
+			continue // an instance, or a card that has been taken out
 		}
 		all = append(all, d.Index)
 		if len(indices) == 0 || slices.Contains(indices, d.Index) {

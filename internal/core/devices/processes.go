@@ -8,7 +8,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/core/leases"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
-	"github.com/gpuwatch/gpuwatch/internal/text"
+	"github.com/gpuwatch/gpuwatch/internal/mig"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
@@ -33,17 +33,18 @@ func (c *Cards) Attribute(s *sampler.Snapshot, info map[int]model.ProcessInfo) (
 	for i := range s.GPUs {
 		gpu := &s.GPUs[i]
 		for k := range gpu.Processes {
-			p, at := &gpu.Processes[k], place{gpu.UUID, gpu.Processes[k].PID}
+			p := &gpu.Processes[k]
+			at := place{mig.DeviceOf(gpu, p), p.PID}
 			seen, known := before[at]
 			if !known || p.StartTicks != 0 && p.StartTicks != seen.start {
 				seen = sighting{start: p.StartTicks}
 				// The driver may list a job's process for the first time when the job is over.
-				if left := c.left[gpu.UUID]; c.out.Now().Sub(left.at) < lastFollowUp {
+				if left := c.left[at.uuid]; c.out.Now().Sub(left.at) < lastFollowUp {
 					seen.lease = left.lease
 				}
 			}
 			seen.ProcessInfo = info[p.PID]
-			parent := cmp.Or(c.startedBy(seen.Lineage, gpu.UUID), c.containedBy(p, seen.Token))
+			parent := cmp.Or(c.startedBy(seen.Lineage, at.uuid), c.containedBy(p, seen.Token))
 			p.Lease = c.leaseOf(s, gpu, p, &seen, parent)
 			seen.lease = p.Lease
 			c.seen[at] = seen
@@ -59,7 +60,7 @@ func (c *Cards) Attribute(s *sampler.Snapshot, info map[int]model.ProcessInfo) (
 // leaseOf returns the id of the lease on this GPU that a process belongs to.
 func (c *Cards) leaseOf(s *sampler.Snapshot, gpu *sampler.GPU, p *sampler.Process, seen *sighting, parent *leases.Lease) string {
 	switch {
-	case parent != nil && slices.Contains(parent.UUIDs, gpu.UUID):
+	case parent != nil && slices.Contains(parent.UUIDs, mig.DeviceOf(gpu, p)):
 		return parent.ID
 	case parent != nil && parent.Job != 0, p.Ignored:
 		return ""
@@ -69,7 +70,7 @@ func (c *Cards) leaseOf(s *sampler.Snapshot, gpu *sampler.GPU, p *sampler.Proces
 	anonymous := len(seen.Lineage) == 0 || p.Container != "" && p.User == "root"
 	for i := range s.Leases {
 		shown := &s.Leases[i]
-		if !slices.Contains(shown.GPUs, gpu.Index) {
+		if !mig.Holds(shown, gpu.Index, mig.DeviceOf(gpu, p)) {
 			continue
 		}
 		l, _ := c.leases.Get(shown.ID)
@@ -82,7 +83,7 @@ func (c *Cards) leaseOf(s *sampler.Snapshot, gpu *sampler.GPU, p *sampler.Proces
 		}
 	}
 	// What the driver still lists of a process that has exited is no outsider.
-	if len(seen.Lineage) == 0 || seen.Exited || c.Settling(gpu.UUID) {
+	if len(seen.Lineage) == 0 || seen.Exited || c.Settling(mig.DeviceOf(gpu, p)) {
 		return seen.lease
 	}
 	return ""
@@ -112,13 +113,13 @@ func (c *Cards) containedBy(p *sampler.Process, token string) *leases.Lease {
 
 func (c *Cards) raiseIntrusions(gpu *sampler.GPU, p *sampler.Process, parent *leases.Lease) {
 	for _, l := range c.leases.Where(func(l *leases.Lease) bool {
-		return slices.Contains(l.UUIDs, gpu.UUID) && !slices.Contains(l.Beside, p.PID)
+		return slices.Contains(l.UUIDs, mig.DeviceOf(gpu, p)) && !slices.Contains(l.Beside, p.PID)
 	}) {
 		intruder := fmt.Sprintf("%s's %s (PID %d)", cmp.Or(p.User, "someone"), cmp.Or(p.Command, "process"), p.PID)
 		if parent != nil {
 			intruder += ", of " + parent.String() + ","
 		}
-		e := l.Event(event.LeaseIntruded, fmt.Sprintf("%s is on GPU %d, which is held by %s", intruder, gpu.Index, &l))
+		e := l.Event(event.LeaseIntruded, fmt.Sprintf("%s is on %s, which is held by %s", intruder, nameDevice(gpu, p), &l))
 		e.GPUs, e.Processes = []int{gpu.Index}, []event.Process{Describe(p, gpu.Index)}
 		c.leases.NoteIntruder(l.ID, p.PID)
 		c.out.Raise(e)
@@ -126,18 +127,26 @@ func (c *Cards) raiseIntrusions(gpu *sampler.GPU, p *sampler.Process, parent *le
 }
 
 func (c *Cards) raiseStrayed(gpu *sampler.GPU, p *sampler.Process, l *leases.Lease) []event.Event {
-	if l == nil || l.Job == 0 || slices.Contains(l.Strayed, gpu.UUID) {
+	if l == nil || l.Job == 0 || slices.Contains(l.Strayed, mig.DeviceOf(gpu, p)) {
 		return nil
 	}
 	given := "asked for no GPU"
 	if len(l.GPUs) > 0 {
-		given = "was given " + text.GPUs(l.GPUs)
+		given = "was given " + mig.Name(l.GPUs, l.UUIDs)
 	}
-	e := l.Event(event.JobStrayed, fmt.Sprintf("job %d (%s) computes on GPU %d, but %s; its command must not set CUDA_VISIBLE_DEVICES",
-		l.Job, l.Note, gpu.Index, given))
+	e := l.Event(event.JobStrayed, fmt.Sprintf("job %d (%s) computes on %s, but %s; its command must not set CUDA_VISIBLE_DEVICES",
+		l.Job, l.Note, nameDevice(gpu, p), given))
 	e.GPUs, e.Processes = []int{gpu.Index}, []event.Process{Describe(p, gpu.Index)}
-	c.leases.NoteStrayed(l.ID, gpu.UUID)
+	c.leases.NoteStrayed(l.ID, mig.DeviceOf(gpu, p))
 	return []event.Event{c.out.Raise(e)}
+}
+
+// nameDevice words the card or the instance that a process is on.
+func nameDevice(gpu *sampler.GPU, p *sampler.Process) string {
+	if i := slices.IndexFunc(gpu.Instances, func(in sampler.Instance) bool { return in.UUID == p.Instance }); i >= 0 {
+		return fmt.Sprintf("MIG instance %d.%d", gpu.Index, gpu.Instances[i].Index)
+	}
+	return fmt.Sprintf("GPU %d", gpu.Index)
 }
 
 // Describe returns what an event says of a process.

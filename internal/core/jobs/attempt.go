@@ -10,6 +10,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/mig"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/text/units"
 )
@@ -26,24 +27,24 @@ const (
 )
 
 // Start moves a job into its next attempt, under a lease of this host.
-func (k *Book) Start(id int64, lease string, gpus []int) {
+func (k *Book) Start(id int64, lease *model.Lease) {
 	j := k.byID[id]
-	j.lease, j.Away = lease, nil
-	k.begin(j, gpus, "")
+	j.lease, j.Away = lease.ID, nil
+	k.begin(j, lease.GPUs, lease.UUIDs, "")
 }
 
 // Assign moves a job into its next attempt, on another watcher.
-func (k *Book) Assign(id int64, to model.Assignment, gpus []int) {
+func (k *Book) Assign(id int64, to model.Assignment, bid *model.Bid) {
 	j := k.byID[id]
-	j.Away = &to
-	k.begin(j, gpus, " at "+to.Host)
+	j.Away, to.Fraction = &to, min(max(bid.Fraction, 0), 1)
+	k.begin(j, bid.GPUs, bid.Devices, " at "+to.Host)
 }
 
-func (k *Book) begin(j *entry, gpus []int, where string) {
-	j.Attempt, j.GPUs, j.Started = j.Attempt+1, gpus, k.out.Now()
+func (k *Book) begin(j *entry, gpus []int, devices []string, where string) {
+	j.Attempt, j.GPUs, j.Devices, j.Started = j.Attempt+1, gpus, devices, k.out.Now()
 	k.move(j, model.Running, "")
 	if len(gpus) > 0 {
-		where = " on " + text.GPUs(gpus) + where
+		where = " on " + mig.Name(gpus, devices) + where
 	}
 	if j.Attempt > 1 {
 		where += fmt.Sprintf(", as attempt %d", j.Attempt)

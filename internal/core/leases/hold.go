@@ -9,6 +9,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/mig"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/text/units"
 )
@@ -23,7 +24,7 @@ func (t *Table) ConfirmHold(id string, ttl time.Duration) {
 	t.confirm(l, ttl)
 	t.out.AfterCommit(effect.Hold{Lease: l.Lease.Lease, Grace: t.grace})
 	t.watchHolder(l)
-	message := fmt.Sprintf("%s holds %s", l, text.GPUs(l.GPUs))
+	message := fmt.Sprintf("%s holds %s", l, mig.Name(l.GPUs, l.UUIDs))
 	if ttl > 0 {
 		message += " for " + units.FormatDuration(ttl)
 	}
@@ -96,7 +97,7 @@ func (t *Table) EndHold(id string, typ event.Type, why string) {
 		why = "cancelled by " + l.CancelledBy
 	}
 	t.End(id)
-	t.out.Raise(l.Event(typ, fmt.Sprintf("%s of %s has ended: %s", l, text.GPUs(l.GPUs), why)))
+	t.out.Raise(l.Event(typ, fmt.Sprintf("%s of %s has ended: %s", l, mig.Name(l.GPUs, l.UUIDs), why)))
 }
 
 // Shrink takes GPUs out of a hold, and ends it if none is left.
@@ -130,7 +131,7 @@ func (t *Table) Renew(id string, ttl time.Duration) {
 	l.Renewed, l.Expires, l.Warned = t.out.Now(), t.out.Now().Add(ttl), false
 	t.save(l)
 	t.replace(l)
-	t.out.Raise(l.Event(event.LeaseRenewed, fmt.Sprintf("%s of %s is renewed for %s", l, text.GPUs(l.GPUs), units.FormatDuration(ttl))))
+	t.out.Raise(l.Event(event.LeaseRenewed, fmt.Sprintf("%s of %s is renewed for %s", l, mig.Name(l.GPUs, l.UUIDs), units.FormatDuration(ttl))))
 }
 
 // next returns when a hold must next be looked at, or zero for never.
@@ -160,7 +161,7 @@ func (t *Table) Tick() {
 		case left > 0 || l.StopsHolder:
 			l.Warned = true
 			t.save(l)
-			t.out.Raise(l.Event(event.LeaseExpiring, fmt.Sprintf("%s of %s ends in %s", l, text.GPUs(l.GPUs), units.FormatDuration(left))))
+			t.out.Raise(l.Event(event.LeaseExpiring, fmt.Sprintf("%s of %s ends in %s", l, mig.Name(l.GPUs, l.UUIDs), units.FormatDuration(left))))
 		default:
 			t.EndHold(l.ID, event.LeaseReaped, "its time has run out")
 		}

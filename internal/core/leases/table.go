@@ -20,6 +20,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/core/placement"
+	"github.com/gpuwatch/gpuwatch/internal/mig"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
@@ -241,7 +242,7 @@ func (t *Table) End(id string) {
 func (t *Table) Reindex(gpus []sampler.GPU) {
 	for _, l := range t.byAge {
 		for i := range gpus {
-			if k := slices.Index(l.UUIDs, gpus[i].UUID); k >= 0 && l.GPUs[k] != gpus[i].Index {
+			if k := slices.IndexFunc(l.UUIDs, func(uuid string) bool { return mig.Has(&gpus[i], uuid) }); k >= 0 && l.GPUs[k] != gpus[i].Index {
 				l.GPUs = slices.Clone(l.GPUs) // copies share the old list
 				l.GPUs[k] = gpus[i].Index
 			}

@@ -1,6 +1,7 @@
 package leases
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
@@ -23,7 +24,7 @@ func (t *Table) ChargeUsage() {
 }
 
 func (t *Table) charge(l *entry) {
-	t.usage.Charge(l.User.Name, len(l.GPUs), l.charged, t.out.Now())
+	t.usage.Charge(l.User.Name, l.Size(), l.charged, t.out.Now())
 	l.charged = t.out.Now()
 }
 
@@ -37,14 +38,14 @@ func (t *Table) Usage() map[string]float64 { return t.usage.At(t.out.Now()) }
 
 // HeldBy counts the GPUs that a user holds or is about to. A shared one counts once,
 // and that of a preemptible job not at all.
-func (t *Table) HeldBy(user string) int {
-	held := map[string]bool{}
+func (t *Table) HeldBy(user string) (gpus float64) {
+	counted := map[string]bool{}
 	for _, l := range t.byAge {
 		for _, uuid := range l.UUIDs {
-			if l.User.Name == user && !l.Preemptible {
-				held[uuid] = true
+			if l.User.Name == user && !l.Preemptible && !counted[uuid] {
+				counted[uuid], gpus = true, gpus+cmp.Or(l.Fraction, 1)
 			}
 		}
 	}
-	return len(held)
+	return gpus
 }

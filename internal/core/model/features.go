@@ -14,6 +14,7 @@ var jobFeatures = []feature{
 	{"signal", func(t *Terms) bool { return t.Warning != Warning{} }},
 	{"grace", func(t *Terms) bool { return t.Grace != 0 }},
 	{"requeue", func(t *Terms) bool { return t.Requeue }},
+	{"mig", func(t *Terms) bool { return t.Need.MIG != "" }},
 	{"preemptible", func(t *Terms) bool { return t.Need.Preemptible }},
 	{"image", func(t *Terms) bool { return t.Container != nil }},
 }

@@ -17,6 +17,9 @@ type Offer struct {
 
 // An Assignment is an owner's record that it gave an attempt to another watcher.
 type Assignment struct {
+	// Fraction is that of the bid, if it was of a MIG instance.
+	Fraction float64 `json:"fraction,omitempty"`
+
 	Watcher string `json:"watcher"`
 	Host    string `json:"host"`
 	// Token names the bid that won. No other attempt bears it.

@@ -17,6 +17,8 @@ type HostState struct {
 	Held map[string]map[string]int `json:"held,omitempty"`
 	// MakesRoomFor lists the users for whom preemptible jobs are giving way.
 	MakesRoomFor []string `json:"makes_room_for,omitempty"`
+	// HeldFractions is Held for MIG instances, each of which counts as its share of the card.
+	HeldFractions map[string]map[string]float64 `json:"held_fractions,omitempty"`
 	// Features are those that it can run a job with.
 	Features []string `json:"features,omitempty"`
 	// SlackApps holds a digest of each app that it could answer for.

@@ -133,6 +133,7 @@ type Progress struct {
 	// Attempt counts starts. The fields below describe the latest.
 	Attempt  int       `json:"attempt,omitempty"`
 	GPUs     []int     `json:"gpus,omitempty"`
+	Devices  []string  `json:"devices,omitempty"`
 	Started  time.Time `json:"started,omitzero"`
 	Ended    time.Time `json:"ended,omitzero"`
 	ExitCode *int      `json:"exit_code,omitempty"`

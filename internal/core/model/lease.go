@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -16,6 +17,8 @@ type Lease struct {
 	// UUIDs names the GPUs, and GPUs holds their indices in the same order.
 	UUIDs []string `json:"uuids"`
 	GPUs  []int    `json:"gpus"`
+	// Fraction is set if its one UUID is a MIG instance's, and is that one's share of the card.
+	Fraction float64 `json:"fraction,omitempty"`
 
 	Job    int64   `json:"job,omitempty"`
 	Holder Process `json:"holder,omitzero"`
@@ -65,6 +68,9 @@ func (l *Lease) String() string {
 	return l.User.Name + "'s lease"
 }
 
+// Size is how many GPUs the lease counts as.
+func (l *Lease) Size() float64 { return cmp.Or(l.Fraction, float64(len(l.GPUs))) }
+
 // Event returns an event about the lease.
 func (l *Lease) Event(typ event.Type, message string) event.Event {
 	return event.Event{Type: typ, Message: message, GPUs: l.GPUs, Job: l.Job, User: l.User.Name, Lease: l.ID}
@@ -73,7 +79,7 @@ func (l *Lease) Event(typ event.Type, message string) event.Event {
 // Public returns the lease as anyone may see it.
 func (l *Lease) Public(host string) sampler.Lease {
 	s := sampler.Lease{
-		ID: l.ID, User: sampler.Text(l.User.Name), Host: host, GPUs: l.GPUs, Since: l.Since, Note: l.Note,
+		ID: l.ID, User: sampler.Text(l.User.Name), Host: host, GPUs: l.GPUs, Devices: l.UUIDs, Since: l.Since, Note: l.Note,
 		PID: UnlessZero(l.Holder.PID), Job: UnlessZero(l.Job), Expires: UnlessZero(l.Expires), Shared: l.Shared,
 	}
 	s.Preemptible = l.Preemptible

@@ -65,6 +65,9 @@ type Bid struct {
 	Kind  JobKind `json:"offer"`
 	Token string  `json:"token"`
 	GPUs  []int   `json:"gpus"`
+	// Devices and Fraction are the UUIDs and the Fraction of its lease.
+	Devices  []string `json:"devices,omitempty"`
+	Fraction float64  `json:"fraction,omitempty"`
 }
 
 // An Award answers a Bid. If that won nothing, only Serial is set.

@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/internal/text"
@@ -32,16 +33,26 @@ type Quota struct {
 }
 
 // Held adds up what each of its users holds.
-func (q *Quota) Held(by func(user string) int) (held int) {
+func (q *Quota) Held(by func(user string) float64) (held float64) {
 	for _, user := range q.Users {
 		held += by(user)
 	}
 	return held
 }
 
+// Room returns how many more requests of this size fit beside what is held.
+func (q *Quota) Room(held, size float64) int {
+	const noise = 1e-9 // seven sevenths must fit in one
+	return int((float64(q.Max) - held + noise) / size)
+}
+
 // Full words the reason of a request that waits for room in the quota.
-func (q *Quota) Full(held int) string {
-	return text.Line(fmt.Sprintf("quota: %s holds %s, %s is %d", q.Holder, text.Count(held, "GPU"), q.Key, q.Max))
+func (q *Quota) Full(held float64) string {
+	gpus := text.Count(int(math.Round(held)), "GPU")
+	if math.Abs(held-math.Round(held)) >= 0.005 {
+		gpus = fmt.Sprintf("%.2f GPUs", held)
+	}
+	return text.Line(fmt.Sprintf("quota: %s holds %s, %s is %d", q.Holder, gpus, q.Key, q.Max))
 }
 
 // TimeFor returns the time limit of a request that asks for this one, or with zero for none.

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/rules"
@@ -28,6 +29,9 @@ type JobView struct {
 	Owner string `json:"owner"`
 	// Wants is how many GPUs it asks for.
 	Wants int `json:"gpu_count"`
+	// MIG is the profile that it asks for, and Devices has the UUIDs of its GPUs or its instance.
+	MIG     string   `json:"mig,omitempty"`
+	Devices []string `json:"devices,omitempty"`
 	// Sweep is the id of its sweep's first job, and SweepSize how many there are.
 	Sweep       int64 `json:"sweep,omitempty"`
 	SweepSize   int   `json:"sweep_size,omitempty"`
@@ -75,8 +79,18 @@ type HostStanding struct {
 
 // An Obstacle is who or what keeps a request off a GPU.
 type Obstacle struct {
-	GPU  int    `json:"gpu"`
-	Text string `json:"text"`
+	GPU int `json:"gpu"`
+	// Instance is set if it is about one MIG instance of the GPU, and is that one's number, such as "2.0".
+	Instance string `json:"instance,omitempty"`
+	Text     string `json:"text"`
+}
+
+// Place names the GPU or the instance.
+func (o Obstacle) Place() string {
+	if o.Instance != "" {
+		return "MIG instance " + o.Instance
+	}
+	return fmt.Sprintf("GPU %d", o.GPU)
 }
 
 // An Overview is the watcher at one moment, for the dashboard and the metrics.

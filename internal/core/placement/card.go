@@ -15,6 +15,9 @@ const unforeseen = time.Duration(math.MaxInt64)
 // a hold makes a new one, so an explanation can keep the one that it was shown.
 type card struct {
 	*sampler.GPU
+	// host has the verdicts on it. instance is nil for a whole card.
+	host     *Host
+	instance *Instance
 	settling bool
 	offered  Verdict
 	// whyNotOffered and offeredIn are set only for an explanation.
@@ -42,7 +45,7 @@ type card struct {
 }
 
 func newCard(h *Host, gpu *sampler.GPU) *card {
-	c := &card{GPU: gpu, settling: h.Settling[gpu.Index], offered: h.Offered[gpu.Index]}
+	c := &card{GPU: gpu, host: h, settling: h.Settling[gpu.Index], offered: h.Offered[gpu.Index]}
 	c.room = valueOr(gpu.MemoryFree, math.NaN())
 	c.roomOnceFree = c.room + valueOr(gpu.MemoryUsed, 0)
 	for i := range gpu.Processes {
@@ -98,6 +101,7 @@ func (c card) granted(r *Request, now time.Time) *card {
 		c.leases, c.reserved, c.freeIn, c.firmFor = nil, false, 0, 0
 	}
 	lease := &sampler.Lease{User: sampler.Text(r.User), Since: now, Shared: r.Need.Share, Memory: r.Need.Memory, Preemptible: r.Need.Preemptible}
+	lease.Devices = []string{c.UUID}
 	if r.ID > 0 {
 		lease.Job = &r.ID
 	}

@@ -22,8 +22,8 @@ func (q *Queue) Explain(h Host) *Explanation {
 	x := &Explanation{host: h, queue: q, starting: map[int64]bool{}, refusals: map[*line]*refusal{}}
 	start, b := newBoard(&h), newBoard(&h)
 	for _, c := range b.cards {
-		if !c.offered.Now && h.WhyNotOffered != nil && q.Len() > 0 {
-			c.whyNotOffered, c.offeredIn = h.WhyNotOffered(c.Index)
+		if !c.offered.Now && c.host.WhyNotOffered != nil && q.Len() > 0 {
+			c.whyNotOffered, c.offeredIn = c.host.WhyNotOffered(c.Index)
 		}
 	}
 	for _, users := range []roster{q.withGPUs, q.withoutGPUs} {

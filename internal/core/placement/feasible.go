@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/mig"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/text/units"
 	"github.com/gpuwatch/gpuwatch/sampler"
@@ -31,20 +32,24 @@ func Feasible(need model.Need, gpus []sampler.GPU, limits Limits) error {
 			return fmt.Errorf("there is no GPU %d; this host has %s", id, text.GPUs(indices))
 		}
 	}
+	named := slices.DeleteFunc(slices.Clone(gpus), func(g sampler.GPU) bool { return !need.AllowsGPU(g.Index) })
+	if need.MIG != "" {
+		return hasInstance(&need, named)
+	}
+	whole, split := wholeCards(&need, named)
 	asked := text.Count(need.GPUs, "GPU")
 	switch {
 	case need.GPUs > len(gpus):
 		return fmt.Errorf("asked for %s, but this host has %d", asked, len(gpus))
+	case split != nil:
+		return split
 	case need.GPUs > len(gpus)-limits.KeepFree:
 		return fmt.Errorf("asked for %s, but this host has %d and queue.keep_free is %d", asked, len(gpus), limits.KeepFree)
 	}
-	gpus = slices.DeleteFunc(slices.Clone(gpus), func(g sampler.GPU) bool {
-		return len(need.GPUIDs) > 0 && !slices.Contains(need.GPUIDs, g.Index)
-	})
-	if err := enoughWithLists(&need, gpus); err != nil || need.Memory == 0 {
+	if err := enoughWithLists(&need, whole); err != nil || need.Memory == 0 {
 		return err
 	}
-	return largeEnough(&need, slices.DeleteFunc(gpus, func(g sampler.GPU) bool { return g.NoProcesses }))
+	return largeEnough(&need, slices.DeleteFunc(whole, func(g sampler.GPU) bool { return g.NoProcesses }))
 }
 
 // withoutQueue is the consequence of a card that gives no process list, and the way out.
@@ -81,6 +86,10 @@ func coherent(need *model.Need) error {
 		return fmt.Errorf("--gpu-ids %s names a GPU twice", text.Indices(need.GPUIDs))
 	case need.Preemptible && need.GPUs == 0:
 		return errors.New("--preemptible is for idle GPUs, and this job asks for none; leave it out")
+	case need.MIG != "" && need.GPUs != 1:
+		return errors.New("--mig gives one instance, because a process can use only one; leave out --gpus, and name at most one card with --gpu-ids")
+	case need.MIG != "" && need.MIG != mig.Any && !isProfile(need.MIG):
+		return fmt.Errorf("--mig %q is no profile; give one as `gpuwatch status` shows it, such as 1g.10gb, or any", need.MIG)
 	case need.Share && need.Memory == 0:
 		return errors.New("--share needs --memory, to know how many jobs fit on a GPU")
 	case need.BesideOutsiders && need.Memory == 0:

@@ -27,6 +27,8 @@ type Host struct {
 	When func(condition string) Verdicts
 	// Settling marks, by index, GPUs not sampled since a holder left them.
 	Settling map[int]bool
+	// Instances has those of the snapshot's split cards.
+	Instances []Instance
 	// Reserved marks, by id, the leases that are reservations: their user's
 	// next request takes their GPUs.
 	Reserved map[string]bool
@@ -35,7 +37,7 @@ type Host struct {
 	// GroupRunning is how many members of each group run, on any host.
 	GroupRunning map[int64]int
 	// Elsewhere is how many GPUs each user holds on other hosts.
-	Elsewhere map[string]int
+	Elsewhere map[string]float64
 	// CPUJobs is how many requests for no GPU each user has running here, and
 	// CPUDrained is why no more may start, if they may not.
 	CPUJobs    map[string]int
@@ -107,6 +109,8 @@ func (v Verdict) inProspect() bool { return v.Now || v.OnceFree }
 type Grant struct {
 	ID   int64
 	GPUs []int
+	// Instance is the UUID of a MIG instance, if it gives only that of its one GPU.
+	Instance string
 	// Borrowed is set if one of them is held for a request that is ahead in line.
 	Borrowed bool
 }

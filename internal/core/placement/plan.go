@@ -32,7 +32,7 @@ func (b *board) serve(requests roster, done func(next *Request) bool) (grants []
 		if d.cause != granted {
 			return skipLine
 		}
-		grants = append(grants, Grant{e.ID, d.gpus, d.borrowed})
+		grants = append(grants, Grant{e.ID, d.gpus, d.instance, d.borrowed})
 		return served
 	})
 	return grants
@@ -63,7 +63,7 @@ func (q *Queue) Try(h Host, r Request, among []int) (Grant, error) {
 	if d.cause != granted {
 		return Grant{}, errors.New(d.word(&h))
 	}
-	return Grant{r.ID, d.gpus, d.borrowed}, nil
+	return Grant{r.ID, d.gpus, d.instance, d.borrowed}, nil
 }
 
 // Extend decides whether a lease that has borrowed GPUs may keep them until a time.
@@ -98,6 +98,11 @@ func newBoard(h *Host) *board {
 			b.cards[i] = newCard(h, &h.Snapshot.GPUs[i])
 		}
 	}
+	for i := range h.Instances {
+		in := &h.Instances[i]
+		c := newCard(&in.Host, in.GPU())
+		c.instance, b.cards = in, append(b.cards, c)
+	}
 	return b
 }
 
@@ -106,12 +111,13 @@ type decision struct {
 	request  *Request
 	cause    cause
 	gpus     []int // if granted
+	instance string
 	borrowed bool
 	fits     []fit // of the GPUs that it asked about
 	limits   model.UserLimits
 	// quota is one that has no room for it, and owned how many GPUs count against that.
 	quota *model.Quota
-	owned int
+	owned float64
 	// If it only waits for leases to end: how many free GPUs it holds, and
 	// when it can expect the rest.
 	holds    int
@@ -128,6 +134,7 @@ const (
 	overQuota
 	keptFree
 	tooFewGPUs
+	noInstance
 	cpuDrained
 	cpuFull
 )
@@ -148,6 +155,8 @@ func (b *board) decide(r *Request) decision {
 		b.placeOnCPU(&d)
 	case b.Snapshot == nil:
 		d.cause = noSample
+	case r.Need.MIG != "":
+		b.placeOnInstance(&d)
 	default:
 		b.place(&d)
 	}
@@ -177,7 +186,7 @@ func (b *board) place(d *decision) {
 	// Of the n cards: how many would be new to the user, newly leased, and not borrowed.
 	toOwn, toLease, unheld := n-below(othersShared), n-below(borrowed), n-below(offered)
 	spare, held := b.spare()
-	switch d.quota, d.owned = b.fullQuota(d.limits.QuotasFor(r.Need), toOwn); {
+	switch d.quota, d.owned = b.fullQuota(d.limits.QuotasFor(r.Need), float64(toOwn)); {
 	case d.quota != nil:
 		d.cause = overQuota
 		b.holdOwn(d, toOwn)
@@ -190,7 +199,7 @@ func (b *board) place(d *decision) {
 	default:
 		d.gpus = b.choose(free, n)
 		for i, c := range b.cards {
-			if slices.Contains(d.gpus, c.Index) {
+			if c.instance == nil && slices.Contains(d.gpus, c.Index) {
 				b.cards[i], d.borrowed = c.granted(r, b.Now), d.borrowed || c.heldFor != nil
 			}
 		}
@@ -198,9 +207,9 @@ func (b *board) place(d *decision) {
 }
 
 // fullQuota returns the first quota that has no room for more GPUs, if there is one.
-func (b *board) fullQuota(quotas []model.Quota, more int) (full *model.Quota, owned int) {
+func (b *board) fullQuota(quotas []model.Quota, more float64) (full *model.Quota, owned float64) {
 	for i := range quotas {
-		if owned := quotas[i].Held(b.owned); more > 0 && owned+more > quotas[i].Max {
+		if owned := quotas[i].Held(b.owned); more > 0 && quotas[i].Room(owned, more) < 1 {
 			return &quotas[i], owned
 		}
 	}
@@ -210,12 +219,12 @@ func (b *board) fullQuota(quotas []model.Quota, more int) (full *model.Quota, ow
 func (b *board) fits(r *Request) []fit {
 	fits := make([]fit, 0, len(b.cards))
 	for _, c := range b.cards {
-		if len(r.Need.GPUIDs) > 0 && !slices.Contains(r.Need.GPUIDs, c.Index) {
+		if !c.suits(&r.Need) {
 			continue
 		}
 		when := Verdict{Now: true}
 		if r.Need.When != "" {
-			when = b.When(r.Need.When)[c.Index]
+			when = c.host.When(r.Need.When)[c.Index]
 			when.Now = when.Now || c.emptied && when.OnceFree && !when.Windowed
 		}
 		fits = append(fits, fitOf(c, r, when))
@@ -254,7 +263,7 @@ func (b *board) choose(free []fit, n int) []int {
 // unleased ones are held.
 func (b *board) spare() (spare, held int) {
 	for _, c := range b.cards {
-		if !c.leased() && c.Unfit() == "" {
+		if c.instance == nil && !c.leased() && c.Unfit() == "" {
 			spare++
 			if c.heldFor != nil {
 				held++
@@ -265,13 +274,19 @@ func (b *board) spare() (spare, held int) {
 }
 
 // owned counts a user's GPUs. A shared one counts once, and in full.
-func (b *board) owned(user string) int {
-	return b.Elsewhere[user] + count(b.cards, func(c *card) bool { return c.ownedBy(user) })
+func (b *board) owned(user string) float64 {
+	owned := b.Elsewhere[user]
+	for _, c := range b.cards {
+		if c.ownedBy(user) {
+			owned += c.size()
+		}
+	}
+	return owned
 }
 
 // use is the standing by which users take turns.
 func (b *board) use(user string) float64 {
-	return b.Usage[user] + advance*float64(b.owned(user))
+	return b.Usage[user] + advance*b.owned(user)
 }
 
 func count[T any](items []T, match func(T) bool) int {

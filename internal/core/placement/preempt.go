@@ -143,14 +143,14 @@ func (c *card) yieldsTo(r *Request, now time.Time) bool {
 func (b *board) holdOwn(d *decision, toOwn int) {
 	r := d.request
 	own := count(d.fits, func(f fit) bool { return f.barrier == sharedFull && f.ownedBy(r.User) && f.yieldsTo(r, b.Now) })
-	if full, _ := b.fullQuota(d.limits.QuotasFor(r.Need), toOwn-own); full == nil {
+	if full, _ := b.fullQuota(d.limits.QuotasFor(r.Need), float64(toOwn-own)); full == nil {
 		b.hold(d, 0)
 	}
 }
 
 // ownedBy reports whether the card counts against a user's quota.
 func (c *card) ownedBy(user string) bool {
-	return slices.ContainsFunc(c.leases, func(l *sampler.Lease) bool { return string(l.User) == user && !givesWay(l) })
+	return slices.ContainsFunc(c.leases, func(l *sampler.Lease) bool { return string(l.User) == user && !givesWay(l) && c.isOf(l) })
 }
 
 // freeFor is when the last of the leases will have ended that r has to wait for.

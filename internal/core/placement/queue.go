@@ -75,7 +75,7 @@ func (l *line) before(other *line) bool { return l.entries[0].before(other.entri
 
 // A lineKey is all of a request that bears on whether it can start.
 type lineKey struct {
-	user, ids, when            string
+	user, ids, mig, when       string
 	gpus, priority, groupLimit int
 	group                      int64
 	memory                     float64
@@ -87,7 +87,7 @@ type lineKey struct {
 func keyOf(r *Request) lineKey {
 	n := &r.Need
 	key := lineKey{
-		user: r.User, ids: text.Indices(n.GPUIDs), when: n.When, gpus: n.GPUs, priority: n.Priority,
+		user: r.User, ids: text.Indices(n.GPUIDs), mig: n.MIG, when: n.When, gpus: n.GPUs, priority: n.Priority,
 		memory: n.Memory, time: n.Time, share: n.Share, besideOutsiders: n.BesideOutsiders, preemptible: n.Preemptible,
 	}
 	if r.GroupLimit > 0 {

@@ -106,7 +106,7 @@ func TestARequestThatCannotRunBlocksNobody(t *testing.T) {
 		}, "needs 2 GPUs: 1 is free, 1 does not match --when"},
 		{need{GPUs: 2, Memory: 40 * gib}, func(l *lab) { l.gpu(1).MemoryFree = sampler.Known(24 * gib) }, "needs 2 GPUs: 1 is free, 1 is short of memory"},
 		{need{GPUs: 2}, func(l *lab) {
-			l.Limits.Users, l.Elsewhere = quotaOf(2), map[string]int{"alice": 1}
+			l.Limits.Users, l.Elsewhere = quotaOf(2), map[string]float64{"alice": 1}
 		}, "quota: alice holds 1 GPU, queue.max_gpus_per_user is 2"},
 		{need{GPUs: 1, GPUIDs: []int{1}}, func(l *lab) { l.compute(1, "", gib) }, "GPU 1: used without a lease by carol (python PID 77) for 1h"},
 	} {

@@ -21,7 +21,7 @@ type Usage struct {
 
 // Charge records that user held gpus GPUs between from and to. A period costs
 // the same whether it is charged whole or in pieces, in any order.
-func (u *Usage) Charge(user string, gpus int, from, to time.Time) {
+func (u *Usage) Charge(user string, gpus float64, from, to time.Time) {
 	if gpus <= 0 || !to.After(from) {
 		return
 	}
@@ -30,7 +30,7 @@ func (u *Usage) Charge(user string, gpus int, from, to time.Time) {
 	}
 	meanLife := halfLife.Seconds() / math.Ln2
 	period := meanLife * -math.Expm1(-to.Sub(from).Seconds()/meanLife)
-	u.Seconds[user] += float64(gpus) * period * decay(u.AsOf.Sub(to))
+	u.Seconds[user] += gpus * period * decay(u.AsOf.Sub(to))
 }
 
 // At returns each user's GPU-seconds as they count at now.

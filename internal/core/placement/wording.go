@@ -29,15 +29,20 @@ func (d *decision) word(h *Host) string {
 		return d.quota.Full(d.owned)
 	case overLimit:
 		return d.limits.Check(r.Need).Error()
+	case noInstance:
+		return "the driver shows no MIG instance that it could use"
 	case keptFree:
 		return fmt.Sprintf("keep_free leaves %s unleased", text.Count(h.Limits.KeepFree, "GPU"))
 	}
 	needs := "needs " + text.Count(r.Need.GPUs, "GPU")
+	if r.Need.MIG != "" {
+		needs = "needs a MIG instance"
+	}
 	switch {
 	case len(d.fits) < r.Need.GPUs:
 		return fmt.Sprintf("%s, but the driver shows only %d that it could use", needs, len(d.fits))
 	case len(d.fits) == 1:
-		return fmt.Sprintf("GPU %d: %s", d.fits[0].Index, d.fits[0].describe(r, h.Now))
+		return fmt.Sprintf("%s: %s", d.fits[0].name(), d.fits[0].describe(r, h.Now))
 	case d.holds > 0 && 0 < d.startsIn && d.startsIn != unforeseen:
 		return fmt.Sprintf("%s: %s, the rest are free within %s", needs, heldForIt.of(d.holds), units.FormatDuration(d.startsIn))
 	}
@@ -59,7 +64,7 @@ func (d *decision) tally() string {
 		}
 		// "Not ready" alone is nothing that a person can act on.
 		if p == phrases[notOffered] && stuck == "" && f.whyNotOffered != "" {
-			stuck = fmt.Sprintf(" (GPU %d: %s)", f.Index, f.whyNotOffered)
+			stuck = fmt.Sprintf(" (%s: %s)", f.name(), f.whyNotOffered)
 		}
 	}
 	parts := make([]string, len(order))
@@ -104,6 +109,8 @@ func (f fit) phrase() phrase {
 		return is("held for " + f.heldFor.Name())
 	case f.barrier == leased && f.leases[0].Job != nil:
 		return phrase{"runs a job", "run jobs"}
+	case f.barrier == unfit && len(f.Instances) > 0:
+		return is("split by MIG")
 	case f.barrier == notOffered && f.offeredIn > 0:
 		return is(f.freeSoon())
 	}
@@ -126,7 +133,11 @@ func (d *decision) obstacles(now time.Time) []model.Obstacle {
 	var obstacles []model.Obstacle
 	for _, f := range d.fits {
 		if f.barrier != none {
-			obstacles = append(obstacles, model.Obstacle{GPU: f.Index, Text: f.describe(d.request, now)})
+			o := model.Obstacle{GPU: f.Index, Text: f.describe(d.request, now)}
+			if f.instance != nil {
+				o.Instance = f.instance.Number()
+			}
+			obstacles = append(obstacles, o)
 		}
 	}
 	return obstacles
@@ -172,7 +183,9 @@ func (f fit) describe(r *Request, now time.Time) string {
 			s = "it gives no process list, " + withoutQueue
 		}
 	case unfit:
-		s = f.Unfit()
+		if s = f.Unfit(); len(f.Instances) > 0 {
+			s += "; --mig asks for one of its instances"
+		}
 	}
 	return text.Line(s)
 }

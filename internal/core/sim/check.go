@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/core"
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/mig"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
@@ -60,7 +62,7 @@ type sampled struct {
 // attemptEnded is the news of a job's end on its way to the core.
 type attemptEnded struct {
 	core.AttemptEnded
-	gpus     []int
+	uuids    []string
 	sequence int64
 }
 
@@ -89,8 +91,8 @@ func (x *watcher) noteInputs(inputs []core.Input) {
 		case sampled:
 			x.seen = in.sighting
 		case attemptEnded:
-			for _, index := range in.gpus {
-				x.left[index] = in.sequence
+			for _, uuid := range in.uuids {
+				x.left[uuid] = in.sequence
 			}
 		}
 	}
@@ -133,11 +135,14 @@ func (x *watcher) checkClaim(e effect.Claim) {
 	if s.snapshot == nil || x.now.Sub(s.at) > max(maxSampleAge, 3*x.cfg.Sampler.Interval) {
 		broken("promise 2", "%s chose GPUs %v on a sample that failed or is stale", x.id, l.GPUs)
 	}
-	for _, index := range l.GPUs {
+	for i, index := range l.GPUs {
+		if !mig.Has(&s.snapshot.GPUs[index], l.UUIDs[i]) {
+			broken("promise 2", "%s chose %s, which its sample does not show", x.id, l.UUIDs[i])
+		}
 		if s.snapshot.GPUs[index].Error != "" {
 			broken("promise 2", "%s chose GPU %d, which could not be read", x.id, index)
 		}
-		if x.left[index] > s.sequence && !l.Shared {
+		if x.left[l.UUIDs[i]] > s.sequence && !l.Shared {
 			broken("promise 2", "%s chose GPU %d on a sample from before its last job left", x.id, index)
 		}
 	}
@@ -156,19 +161,27 @@ func (x *watcher) checkStart(a *attempt) {
 	if j.user != "" && j.user != l.User.Name {
 		broken("promise 6", "%s's job %d runs as %s", j.user, key.id, l.User.Name)
 	}
-	held := slices.Clone(l.GPUs)
+	held := map[string]float64{}
+	count := func(l *model.Lease) {
+		for _, uuid := range l.UUIDs {
+			held[uuid] = cmp.Or(l.Fraction, 1)
+		}
+	}
+	count(l)
 	for _, other := range x.holders() {
-		shares := slices.ContainsFunc(other.GPUs, func(index int) bool { return slices.Contains(l.GPUs, index) })
-		if other.ID != l.ID && shares && (!other.Shared || !l.Shared) {
+		if other.ID != l.ID && overlap(other.UUIDs, l.UUIDs) && (!other.Shared || !l.Shared) {
 			broken("promise 1", "on %s, %s and %s have the same GPU", x.machine.name, l, &other)
 		}
 		if other.User == l.User && !other.Preemptible && x.leases[other.ID] != nil {
-			held = append(held, other.GPUs...)
+			count(&other)
 		}
 	}
-	slices.Sort(held)
-	if quota := x.cfg.Queue.MaxGPUsPerUser; len(x.config["users"]+x.config["groups"]) == 0 && quota > 0 && !l.Preemptible && len(slices.Compact(held)) > quota {
-		broken("the quota", "%s holds GPUs %v on %s", l.User.Name, slices.Compact(held), x.id)
+	total := -1e-9 // the noise of adding
+	for _, size := range held {
+		total += size
+	}
+	if quota := x.cfg.Queue.MaxGPUsPerUser; len(x.config["users"]+x.config["groups"]) == 0 && quota > 0 && !l.Preemptible && total > float64(quota) {
+		broken("the quota", "%s holds %v on %s", l.User.Name, held, x.id)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/core"
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/mig"
 )
 
 // This file is the model of the daemon's launcher, and of supervisors.
@@ -263,6 +264,7 @@ func (x *watcher) startJob(e effect.StartJob) {
 		}
 		x.checkStart(a)
 		a.command = x.machine.spawn(e.Lease.User.Name, e.Job.Name, supervisor)
+		a.command.instance = mig.Among(e.Grant.UUIDs)
 		a.command.gpus, a.command.attempt, a.command.stubborn = e.Grant.GPUs, a, slices.Contains(e.Job.Args, "--stubborn")
 		for _, held := range locks {
 			held.holders = append(held.holders, a.command)
@@ -312,6 +314,6 @@ func (x *watcher) awaitOutcome(l model.Lease, number int) {
 		if len(x.strays(l.ID)) > 0 {
 			x.post(core.AttemptEnded{Lease: l.ID, Strays: true})
 		}
-		x.when(x.process, func() bool { return len(x.strays(l.ID)) == 0 }, func() { x.post(attemptEnded{ended, l.GPUs, x.next()}) })
+		x.when(x.process, func() bool { return len(x.strays(l.ID)) == 0 }, func() { x.post(attemptEnded{ended, l.UUIDs, x.next()}) })
 	})
 }

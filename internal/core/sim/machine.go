@@ -31,6 +31,9 @@ type card struct {
 	lost bool
 	// xids are reported by the next sample.
 	xids []int
+	// splits counts how often it has been given other instances.
+	instances []sampler.Instance
+	splits    int
 }
 
 type process struct {
@@ -41,6 +44,8 @@ type process struct {
 	// gpus are those that it computes on, or if idle only has memory on.
 	gpus []int
 	idle bool
+	// instance is the UUID of the MIG instance that it is on, if any.
+	instance string
 	// A stubborn one ignores TERM. stopped is set once a watcher has sent it that.
 	stubborn, stopped bool
 	// attempt is set for a job's command.
@@ -142,6 +147,7 @@ func (m *machine) sample(now time.Time) core.Sampled {
 		gpu := sampler.GPU{Index: index, UUID: c.uuid, Name: "H100", Error: "it has fallen off the bus"}
 		if !c.lost {
 			gpu = m.read(index)
+			c.readInstances(&gpu)
 			gpu.Xids, c.xids = c.xids, nil
 		}
 		in.Snapshot.GPUs = append(in.Snapshot.GPUs, gpu)
@@ -172,6 +178,7 @@ func (m *machine) read(index int) sampler.GPU {
 			}
 			gpu.Processes = append(gpu.Processes, sampler.Process{
 				PID: p.id.PID, StartTicks: p.id.Start, User: sampler.Text(p.user), Command: sampler.Text(p.name), Memory: sampler.Known(memoryEach), Util: util,
+				Instance:  p.instance,
 				Container: p.container,
 			})
 		}

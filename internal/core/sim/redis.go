@@ -51,7 +51,7 @@ func (r *redis) claim(x *watcher, l model.Lease) bool {
 		return true
 	}
 	for _, other := range r.foreign(x) {
-		if (!other.Shared || !l.Shared) && slices.ContainsFunc(other.GPUs, func(index int) bool { return slices.Contains(l.GPUs, index) }) {
+		if (!other.Shared || !l.Shared) && overlap(other.Devices, l.UUIDs) {
 			return false
 		}
 	}

@@ -21,7 +21,7 @@ package sim
 //	queue [all], leases, why JOB|RULE, count JOBS, forecast [gpus=N]
 //	buttons, answer [release]                          those of the latest message; a press on a warning
 //
-// NEED is any of gpus=N gpu-ids=A,B time=D memory=MIB share when=… priority=N need=JSON.
+// NEED is any of gpus=N gpu-ids=A,B mig=PROFILE time=D memory=MIB share when=… priority=N need=JSON.
 //
 // The world:
 //
@@ -32,6 +32,7 @@ package sim
 //	container JOB gpu-ids=A,B [user=NAME]             a daemon starts a process for a job
 //	crash [after=N]           after N writes and effects     start, restart, stop, reboot
 //	disk|folders|driver|mail|redis down|up     redis lossy|empty     gpu INDEX lost|ok|xid=N
+//	gpu INDEX split=PROFILES  new MIG instances, or none; process and stray then take slot=N
 //	shuffle SEED              tasks run in a random order    step N   N tasks run
 //	heal                      mends all, ends all work, and checks how it ended
 //

@@ -9,6 +9,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/core"
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/mig"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/text/units"
 )
@@ -75,7 +76,7 @@ func (c *command) request(input func(core.From) core.Input, done func(effect.Rep
 func (c *command) need() model.Need {
 	n := model.Need{
 		GPUIDs: c.indices(), Time: c.duration("time"), Memory: float64(c.number("memory", 0)), Share: c.has("share"),
-		When: c.options["when"], Priority: c.number("priority", 0),
+		MIG: c.options["mig"], When: c.options["when"], Priority: c.number("priority", 0),
 	}
 	n.GPUs = c.number("gpus", max(len(n.GPUIDs), 1))
 	overlay(c, "need", &n)
@@ -137,7 +138,7 @@ func (c *command) acquire(run *process) {
 	granted := false
 	c.request(func(from core.From) core.Input { asked = from; return core.Acquire{From: from, Request: r} }, func(reply effect.Reply) {
 		if granted = true; run != nil {
-			run.gpus = reply.Grant.GPUs
+			run.gpus, run.instance = reply.Grant.GPUs, mig.Among(reply.Grant.UUIDs)
 		}
 	})
 	if holder != nil {
@@ -188,7 +189,7 @@ func (x *watcher) queue(all bool) string {
 	for _, j := range x.state.Queue(model.Caller{User: userNamed("root")}, model.QueueRequest{All: all}) {
 		row := fmt.Sprintf("%d %s %s", j.ID, j.User, j.State)
 		if len(j.GPUs) > 0 {
-			row += " on " + text.GPUs(j.GPUs)
+			row += " on " + where(j.GPUs, j.Devices)
 		}
 		if j.Host != x.machine.name {
 			row += " at " + j.Host
@@ -212,7 +213,7 @@ func (c *command) listLeases() {
 		return
 	}
 	for _, l := range o.Snapshot.Leases {
-		row := fmt.Sprintf("%s has %s", l.User, text.GPUs(l.GPUs))
+		row := fmt.Sprintf("%s has %s", l.User, where(l.GPUs, l.Devices))
 		if l.Expires != nil {
 			row += " for " + units.FormatDuration(l.Expires.Sub(c.now))
 		}
@@ -240,7 +241,7 @@ func (c *command) why() {
 	c.printf("%s", strings.TrimSuffix(fmt.Sprintf("%s: %s", standing.Job.State, standing.Job.Reason), ": "))
 	for _, h := range standing.Hosts {
 		for _, o := range h.Obstacles {
-			c.printf("%s, GPU %d: %s", h.Host, o.GPU, o.Text)
+			c.printf("%s, %s: %s", h.Host, o.Place(), o.Text)
 		}
 	}
 }

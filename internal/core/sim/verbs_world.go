@@ -36,7 +36,7 @@ var worldVerbs = map[string]func(*command){
 	},
 	"heal": func(c *command) { check(c.heal()) },
 
-	"process": func(c *command) { c.spawn().gpus = c.indices() },
+	"process": func(c *command) { c.place(c.spawn()) },
 	"exit":    func(c *command) { c.onProcess(func(p *process) { p.exit(c.number("code", 0)) }) },
 	"work":    func(c *command) { c.onProcess(func(p *process) { p.idle = c.has("idle") }) },
 	"container": func(c *command) {
@@ -45,7 +45,7 @@ var worldVerbs = map[string]func(*command){
 			p.gpus, p.container = c.indices(), job.attempt.lease.ID
 		})
 	},
-	"stray": func(c *command) { c.onProcess(func(p *process) { p.gpus = c.indices() }) },
+	"stray": func(c *command) { c.onProcess(c.place) },
 
 	"kill-supervisor": (*command).killSupervisor,
 	"crash": func(c *command) {
@@ -71,6 +71,9 @@ var worldVerbs = map[string]func(*command){
 	},
 	"gpu": func(c *command) {
 		card := c.machine.cards[must(strconv.Atoi(c.word()))]
+		if c.has("split") {
+			card.split(c.options["split"])
+		}
 		if card.lost = c.has("lost"); c.has("xid") {
 			card.xids = append(card.xids, c.number("xid", 0))
 		}

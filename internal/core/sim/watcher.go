@@ -54,8 +54,8 @@ type life struct {
 	// seen is what the core was last told of the GPUs, and watched the processes on them.
 	seen    sighting
 	watched map[*process]bool
-	// left holds, by GPU, the sequence number at which its last job was found to have ended.
-	left map[int]int64
+	// left holds, by UUID, the sequence number at which its last job was found to have ended.
+	left map[string]int64
 	fleetLife
 }
 
@@ -80,7 +80,7 @@ func (x *watcher) start() error {
 	}
 	x.life = life{
 		process: x.machine.spawn("root", "gpuwatch", nil), cfg: cfg, wake: x.now,
-		leases: map[string]*lease{}, calls: map[effect.Call]func(effect.Reply){}, watched: map[*process]bool{}, left: map[int]int64{},
+		leases: map[string]*lease{}, calls: map[effect.Call]func(effect.Reply){}, watched: map[*process]bool{}, left: map[string]int64{},
 	}
 	setup := core.Setup{
 		Self:   model.Watcher{ID: x.id, Host: x.machine.name, User: userNamed("root"), Process: x.process.id},
@@ -242,8 +242,11 @@ func (x *watcher) sample(e effect.Sample) {
 		in = core.Sampled{Err: errors.New("the driver has been released")}
 	}
 	for index, c := range m.cards {
-		if user, locked := m.lockedBy(c.uuid, "", false, x.now); locked && in.Err == nil && !x.owns(c.uuid) {
-			in.Snapshot.Leases = append(in.Snapshot.Leases, sampler.Lease{ID: fmt.Sprint("lock-", index), User: sampler.Text(user), GPUs: []int{index}, Foreign: true})
+		for _, uuid := range c.devices() {
+			if user, locked := m.lockedBy(uuid, "", false, x.now); locked && in.Err == nil && !x.owns(uuid) {
+				lock := sampler.Lease{ID: "lock-" + uuid, User: sampler.Text(user), GPUs: []int{index}, Devices: []string{uuid}, Foreign: true}
+				in.Snapshot.Leases = append(in.Snapshot.Leases, lock)
+			}
 		}
 	}
 	for _, p := range m.processes {

@@ -1,6 +1,7 @@
 package waiting
 
 import (
+	"github.com/gpuwatch/gpuwatch/internal/core/instances"
 	"github.com/gpuwatch/gpuwatch/internal/core/placement"
 	"github.com/gpuwatch/gpuwatch/rules"
 	"github.com/gpuwatch/gpuwatch/sampler"
@@ -12,7 +13,8 @@ type condition struct {
 	expr *rules.Expr
 	// engine follows one that has a window. The others need no memory, and cost
 	// nothing until a plan asks about them.
-	engine *rules.Engine
+	engine      *rules.Engine
+	onInstances instances.Engines
 }
 
 func (l *Line) condition(source string) *condition {
@@ -22,14 +24,19 @@ func (l *Line) condition(source string) *condition {
 		c.expr, _ = rules.Compile(source, rules.GPU)
 		if engine := engineOf(source); engine != nil && engine.Window() > 0 {
 			c.engine = engine
+			c.onInstances.SetRules(rulesOf(source))
 		}
 		l.conditions[source] = c
 	}
 	return c
 }
 
+func rulesOf(source string) []rules.Rule {
+	return []rules.Rule{{Name: source, When: source, Each: rules.GPU}}
+}
+
 func engineOf(source string) *rules.Engine {
-	engine, _ := rules.NewEngine([]rules.Rule{{Name: source, When: source, Each: rules.GPU}})
+	engine, _ := rules.NewEngine(rulesOf(source))
 	return engine
 }
 
@@ -44,8 +51,10 @@ func (l *Line) Observe(s *sampler.Snapshot) {
 		case c.engine == nil:
 		case s == nil:
 			c.engine.Suspend()
+			c.onInstances.Suspend()
 		default:
 			c.engine.Step(s)
+			c.onInstances.Step(s, false)
 		}
 	}
 	l.conditions = wanted
@@ -66,7 +75,7 @@ func (l *Line) Verdicts(sampled, s, emptied *sampler.Snapshot) func(source strin
 
 func (c *condition) holdsOn(source string, s *sampler.Snapshot) (gpus []int) {
 	if c.engine != nil {
-		for _, match := range c.engine.Firing(source) {
+		for _, match := range c.onInstances.For(s, c.engine).Firing(source) {
 			gpus = append(gpus, match.GPUs...)
 		}
 		return gpus
@@ -84,8 +93,9 @@ func (l *Line) ExplainCondition(source string, s *sampler.Snapshot) *rules.Expla
 	if source == "" || s == nil || l.condition(source).expr == nil {
 		return nil
 	}
-	engine := l.condition(source).engine
-	if engine == nil {
+	c := l.condition(source)
+	engine := c.onInstances.For(s, c.engine)
+	if c.engine == nil {
 		engine = engineOf(source)
 		engine.Step(s)
 	}

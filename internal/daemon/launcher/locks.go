@@ -38,6 +38,10 @@ func (k *Launcher) Reveal(s *sampler.Snapshot) {
 	defer k.own.mu.Unlock()
 	own, probed := slices.Concat(slices.Collect(maps.Values(k.own.byLease))...), *s
 	probed.GPUs = slices.DeleteFunc(slices.Clone(s.GPUs), func(gpu sampler.GPU) bool { return slices.Contains(own, gpu.UUID) })
+	for i := range probed.GPUs {
+		gpu := &probed.GPUs[i]
+		gpu.Instances = slices.DeleteFunc(slices.Clone(gpu.Instances), func(in sampler.Instance) bool { return slices.Contains(own, in.UUID) })
+	}
 	if len(probed.GPUs) > 0 {
 		k.Locks.Reveal(&probed)
 		s.Leases = probed.Leases

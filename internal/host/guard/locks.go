@@ -2,14 +2,15 @@ package guard
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"slices"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
+	"github.com/gpuwatch/gpuwatch/internal/mig"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
@@ -148,14 +149,13 @@ next:
 	return held
 }
 
-// Reveal adds to s a lease for each GPU that is locked although s shows no
+// Reveal adds to s a lease for each GPU or MIG instance that is locked although s shows no
 // lease on it. Of such a lease only the user is known.
 func (l Locks) Reveal(s *sampler.Snapshot) {
 	folders, notices := l.folders(), l.notices("")
-	for i := range s.GPUs {
-		gpu := &s.GPUs[i]
-		if s.Leased(gpu.Index) {
-			continue
+	reveal := func(gpu *sampler.GPU, number string) {
+		if mig.Leased(s, gpu.Index, gpu.UUID) {
+			return
 		}
 		uid, locked := holder(folders, gpu.UUID)
 		if i := slices.IndexFunc(notices, func(n Notice) bool { return slices.Contains(n.UUIDs, gpu.UUID) }); i >= 0 {
@@ -163,10 +163,16 @@ func (l Locks) Reveal(s *sampler.Snapshot) {
 		}
 		if locked {
 			s.Leases = append(s.Leases, sampler.Lease{
-				ID: fmt.Sprintf("lock-%d", gpu.Index), User: sampler.Text(proc.UserName(uid)), Host: s.Host,
-				GPUs: []int{gpu.Index}, Since: s.Time, Note: "locked by another gpuwatch", Foreign: true,
+				ID: "lock-" + number, User: sampler.Text(proc.UserName(uid)), Host: s.Host,
+				GPUs: []int{gpu.Index}, Devices: []string{gpu.UUID}, Since: s.Time, Note: "locked by another gpuwatch", Foreign: true,
 			})
 		}
+	}
+	for i := range s.GPUs {
+		reveal(&s.GPUs[i], strconv.Itoa(s.GPUs[i].Index))
+	}
+	for _, view := range mig.Views(s) {
+		reveal(view.GPU(), view.Number())
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/host/guard"
 	"github.com/gpuwatch/gpuwatch/internal/host/guard/foreign"
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
+	"github.com/gpuwatch/gpuwatch/internal/mig"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
@@ -82,6 +83,9 @@ func (o *others) observe(now *sampler.Snapshot, redisDown bool) {
 		clear(o.indices)
 		for _, gpu := range now.GPUs {
 			o.indices[gpu.UUID] = gpu.Index
+			for _, in := range gpu.Instances {
+				o.indices[in.UUID] = gpu.Index
+			}
 		}
 	}
 	counts := now != nil && !redisDown
@@ -128,6 +132,9 @@ func (o *others) seemsDead(h otherClaim) bool {
 
 // gpu returns nil without a fresh snapshot, and for a GPU that cannot be seen from here.
 func (o *others) gpu(uuid string) *sampler.GPU {
+	if view, ok := mig.Find(o.now, uuid); ok {
+		return view.GPU()
+	}
 	if index, ok := o.indices[uuid]; ok {
 		return foreign.GPU(o.now, index)
 	}

@@ -21,7 +21,7 @@ const maxGPULines = 32
 func Fleet(w io.Writer, hosts []model.Host, style Style) error {
 	gpus := 0
 	for _, h := range hosts {
-		gpus += len(h.Snapshot.GPUs)
+		gpus += len(devicesOf(h.Snapshot))
 	}
 	columns, rows := gpuColumns, gpuRows
 	if gpus > maxGPULines {
@@ -59,11 +59,10 @@ func modelCell(name string) Cell {
 var gpuColumns = []Column{{Title: "GPU", Right: true}, {Title: "NAME"}, {Title: "UTIL", Right: true}, {Title: "MEMORY", Right: true}}
 
 func gpuRows(s *sampler.Snapshot) (rows [][]Cell) {
-	for i := range s.GPUs {
-		gpu := &s.GPUs[i]
+	for _, d := range devicesOf(s) {
 		rows = append(rows, []Cell{
-			Strong.Cell(strconv.Itoa(gpu.Index)), modelCell(modelName(gpu)), percentGauge(gpu.Util, 0),
-			gauge(percentOf(gpu.MemoryUsed, gpu.MemoryTotal), 0, memoryLabel(gpu)), usedBy(s, gpu),
+			Strong.Cell(d.number), modelCell(d.name), percentGauge(d.Util, 0),
+			gauge(percentOf(d.MemoryUsed, d.MemoryTotal), 0, memoryLabel(d.GPU)), usedBy(d.host, d.GPU),
 		})
 	}
 	return rows
@@ -99,7 +98,7 @@ var hostColumns = []Column{{Title: "GPUS", Right: true}, {Title: "NAME"}, {Title
 // hostRows returns one row, which counts the GPUs of each user.
 func hostRows(s *sampler.Snapshot) [][]Cell {
 	var models, users []string
-	var unused, unavailable []int
+	var unused, split, unavailable []int
 	counts := map[string]int{}
 	for i := range s.GPUs {
 		gpu := &s.GPUs[i]
@@ -112,7 +111,9 @@ func hostRows(s *sampler.Snapshot) [][]Cell {
 				users = append(users, user)
 			}
 		}
-		if problem(gpu).Text != "" {
+		if len(gpu.Instances) > 0 {
+			split = append(split, gpu.Index)
+		} else if problem(gpu).Text != "" {
 			unavailable = append(unavailable, gpu.Index)
 		} else if len(here) == 0 {
 			unused = append(unused, gpu.Index)
@@ -123,6 +124,9 @@ func hostRows(s *sampler.Snapshot) [][]Cell {
 		users[i] = fmt.Sprintf("%s (%d)", user, counts[user])
 	}
 	who := Plain.Cell(cmp.Or(strings.Join(users, ", "), "nobody"))
+	if len(split) > 0 {
+		who.Text += fmt.Sprintf("; %s split by MIG", text.GPUs(split))
+	}
 	if len(unavailable) > 0 {
 		who = Warn.Cell(fmt.Sprintf("%s; %s unavailable", who.Text, text.GPUs(unavailable)))
 	}

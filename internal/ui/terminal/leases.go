@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gpuwatch/gpuwatch/internal/mig"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/text/units"
 	"github.com/gpuwatch/gpuwatch/sampler"
@@ -32,13 +33,20 @@ func Leases(w io.Writer, leases []sampler.Lease, fleet bool, now time.Time, styl
 	for i := range leases {
 		lease := &leases[i]
 		row := []Cell{
-			Plain.Cell(lease.Host), idCell(lease), Strong.Cell(cmp.Or(text.Indices(lease.GPUs), absent)),
+			Plain.Cell(lease.Host), idCell(lease), gpusCell(lease),
 			Accent.Cell(cmp.Or(string(lease.User), unknown)), Plain.Cell(holder(lease)),
 			Plain.Cell(held(lease, now)), timeLeft(lease, now), Plain.Cell(leaseDetails(lease)),
 		}
 		table.Add(row[first:]...)
 	}
 	return table.Write(w, style)
+}
+
+func gpusCell(lease *sampler.Lease) Cell {
+	if mig.Among(lease.Devices) != "" {
+		return Strong.Cell(text.Indices(lease.GPUs) + " (MIG)")
+	}
+	return Strong.Cell(cmp.Or(text.Indices(lease.GPUs), absent))
 }
 
 // idCell shows only an id that release and renew take.

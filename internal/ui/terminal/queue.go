@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/mig"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/text/units"
 	"github.com/gpuwatch/gpuwatch/internal/ui/fold"
@@ -97,7 +99,7 @@ func sweepNote(jobs fold.Row) string {
 // whereCell names the GPUs that jobs in the state of their lead j have, or how many j wants.
 func whereCell(jobs fold.Row, j model.JobView) Cell {
 	if j.Started == nil {
-		return Faint.Cell(fmt.Sprintf("wants %d", j.Wants))
+		return Faint.Cell("wants " + cmp.Or(strings.Replace(j.MIG, mig.Any, "MIG", 1), strconv.Itoa(j.Wants)))
 	}
 	gpus, oneHost := jobs.GPUs()
 	if !oneHost {
@@ -152,7 +154,7 @@ func Standing(w io.Writer, s model.JobStanding) error {
 		line("It is %s.", start)
 	}
 	if j.State == model.Running && len(j.GPUs) > 0 {
-		line("It has %s on %s.", text.GPUs(j.GPUs), j.Host)
+		line("It has %s on %s.", mig.Name(j.GPUs, j.Devices), j.Host)
 	}
 	for _, h := range s.Hosts {
 		line("")
@@ -162,7 +164,7 @@ func Standing(w io.Writer, s model.JobStanding) error {
 			line("On %s: %s", h.Host, h.Reason)
 		}
 		for _, obstacle := range h.Obstacles {
-			line("  GPU %d: %s", obstacle.GPU, obstacle.Text)
+			line("  %s: %s", obstacle.Place(), obstacle.Text)
 		}
 		if h.When == nil {
 			continue

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/internal/mig"
 	"github.com/gpuwatch/gpuwatch/internal/text/units"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
@@ -81,27 +82,24 @@ func gpuLines(s *sampler.Snapshot, style Style) []string {
 		{Title: "GPU", Right: true}, {Title: "NAME", Shrink: true}, {Title: "TEMP", Right: true},
 		{Title: "POWER", Right: true}, {Title: "UTIL"}, {Title: "MEMORY"},
 	}}
-	memoryWidth := 0
-	for i := range s.GPUs {
-		memoryWidth = max(memoryWidth, len(memoryLabel(&s.GPUs[i])))
+	devices, memoryWidth := devicesOf(s), 0
+	for _, d := range devices {
+		memoryWidth = max(memoryWidth, len(memoryLabel(d.GPU)))
 	}
-	for i := range s.GPUs {
-		gpu := &s.GPUs[i]
-		table.Add(
-			Strong.Cell(strconv.Itoa(gpu.Index)),
-			Plain.Cell(modelName(gpu)),
-			level(gpu.Temp, 75, 85).Cell(number("%.0f°C", gpu.Temp)),
-			Plain.Cell(powerLabel(gpu)),
-			percentGauge(gpu.Util, barWidth(style)),
-			gauge(percentOf(gpu.MemoryUsed, gpu.MemoryTotal), barWidth(style), fmt.Sprintf("%*s", memoryWidth, memoryLabel(gpu))),
-		)
+	for _, d := range devices {
+		row := []Cell{Strong.Cell(d.number), Plain.Cell(d.name), {}, {}, {}}
+		if !d.isInstance() {
+			row[2], row[3] = level(d.Temp, 75, 85).Cell(number("%.0f°C", d.Temp)), Plain.Cell(powerLabel(d.GPU))
+			row[4] = percentGauge(d.Util, barWidth(style))
+		}
+		table.Add(append(row, gauge(percentOf(d.MemoryUsed, d.MemoryTotal), barWidth(style), fmt.Sprintf("%*s", memoryWidth, memoryLabel(d.GPU))))...)
 	}
 	const indent = "     "
 	rows := table.lines(style)
 	lines := []string{rows[0]}
-	for i := range s.GPUs {
+	for i, d := range devices {
 		lines = append(lines, rows[i+1])
-		notes := notes(s, &s.GPUs[i])
+		notes := notes(d.host, d.GPU)
 		if len(notes) == 0 && !style.Terminal {
 			notes = [][]Cell{{Good.Cell("nobody on it")}} // never "free": that is for rules to decide
 		}
@@ -111,6 +109,30 @@ func gpuLines(s *sampler.Snapshot, style Style) []string {
 		}
 	}
 	return lines
+}
+
+// A device is a card or a MIG instance, with the host as it looks from there.
+type device struct {
+	*sampler.GPU
+	host         *sampler.Snapshot
+	number, name string
+}
+
+func (d device) isInstance() bool { return mig.IsInstance(d.UUID) }
+
+// devicesOf returns the cards, each followed by its instances. Those have its users.
+func devicesOf(s *sampler.Snapshot) (devices []device) {
+	for _, card := range s.GPUs {
+		views, host := mig.ViewsOf(s, &card), s
+		if len(views) > 0 {
+			card.Processes, host = []sampler.Process{}, &sampler.Snapshot{}
+		}
+		devices = append(devices, device{&card, host, strconv.Itoa(card.Index), modelName(&card)})
+		for _, view := range views {
+			devices = append(devices, device{view.GPU(), view.Snapshot, view.Number(), "MIG " + view.Profile})
+		}
+	}
+	return devices
 }
 
 // modelName leaves out the brand.
@@ -187,8 +209,8 @@ func processTable(s *sampler.Snapshot) *Table {
 		{Title: "GPU", Right: true}, {Title: "PID", Right: true}, {Title: "USER", Shrink: true}, {Title: "MEMORY", Right: true},
 		{Title: "UTIL", Right: true}, {Title: "TIME", Right: true}, {Title: "LEASE"}, {Title: "COMMAND", Shrink: true},
 	}}
-	for i := range s.GPUs {
-		for _, p := range s.GPUs[i].Processes {
+	for _, d := range devicesOf(s) {
+		for _, p := range d.Processes {
 			tone, memory := Plain, unknown
 			if !p.Occupies() {
 				tone = Faint
@@ -197,7 +219,7 @@ func processTable(s *sampler.Snapshot) *Table {
 				memory = units.FormatSize(mib)
 			}
 			table.Add(
-				tone.Cell(strconv.Itoa(s.GPUs[i].Index)), tone.Cell(strconv.Itoa(p.PID)), tone.Cell(cmp.Or(string(p.User), unknown)),
+				tone.Cell(d.number), tone.Cell(strconv.Itoa(p.PID)), tone.Cell(cmp.Or(string(p.User), unknown)),
 				tone.Cell(memory), tone.Cell(number("%.0f%%", p.Util)), tone.Cell(age(p.Started, s.Time)),
 				leaseCell(s, &p), tone.Cell(command(&p)),
 			)

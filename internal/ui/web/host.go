@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"sync"
 
+	"github.com/gpuwatch/gpuwatch/internal/mig"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/rules"
 	"github.com/gpuwatch/gpuwatch/sampler"
@@ -32,6 +33,8 @@ type card struct {
 	Temp        sampler.Reading `json:"temp"`
 	Power       sampler.Reading `json:"power"`
 	Holders     []holder        `json:"holders,omitempty"`
+	// Instances are those of a split card, and have its holders. The Name of each is its profile.
+	Instances []card `json:"instances,omitempty"`
 }
 
 type cardState string
@@ -41,6 +44,7 @@ const (
 	cardBusy        cardState = "busy"
 	cardLeased      cardState = "leased"
 	cardUnavailable cardState = "unavailable"
+	cardSplit       cardState = "split"
 	cardUnknown     cardState = "unknown"
 	cardStale       cardState = "stale"
 )
@@ -63,13 +67,27 @@ func newHost(name string, s *sampler.Snapshot, stale string) host {
 	}
 	h.CPU, h.RAM = s.CPU, s.RAM
 	for i := range s.GPUs {
-		gpu := &s.GPUs[i]
-		h.Cards = append(h.Cards, card{
-			Index: gpu.Index, Name: gpu.Name, State: stateOf(s, i), Note: text.Line(gpu.Unfit()), Util: gpu.Util,
-			MemoryUsed: gpu.MemoryUsed, MemoryTotal: gpu.MemoryTotal, Temp: gpu.Temp, Power: gpu.Power, Holders: holdersOf(s, gpu),
-		})
+		h.Cards = append(h.Cards, newCard(s, i))
 	}
 	return h
+}
+
+func newCard(s *sampler.Snapshot, position int) card {
+	gpu := &s.GPUs[position]
+	c := card{
+		Index: gpu.Index, Name: gpu.Name, State: stateOf(s, position), Note: text.Line(gpu.Unfit()), Util: gpu.Util,
+		MemoryUsed: gpu.MemoryUsed, MemoryTotal: gpu.MemoryTotal, Temp: gpu.Temp, Power: gpu.Power, Holders: holdersOf(s, gpu),
+	}
+	for _, view := range mig.ViewsOf(s, gpu) {
+		instance := newCard(view.Snapshot, 0)
+		instance.Index, instance.Name = view.Index, view.Profile
+		// What is wrong with an instance is wrong with its card, and is said once.
+		c.Note, c.Holders, instance.Note = instance.Note, nil, ""
+		if c.Instances = append(c.Instances, instance); c.Note == "" {
+			c.State = cardSplit
+		}
+	}
+	return c
 }
 
 func stateOf(s *sampler.Snapshot, position int) cardState {

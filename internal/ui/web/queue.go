@@ -106,6 +106,8 @@ func sweepNotes(jobs fold.Row) (notes []string) {
 func where(jobs fold.Row, j model.JobView) string {
 	gpus, oneHost := jobs.GPUs()
 	switch {
+	case j.Started == nil && j.MIG != "":
+		return "wants MIG " + text.Line(j.MIG)
 	case j.Started == nil && j.Wants > 0:
 		return "wants " + text.Count(j.Wants, "GPU")
 	case !oneHost:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/internal/host/guard"
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
+	"github.com/gpuwatch/gpuwatch/internal/mig"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
@@ -38,6 +39,11 @@ func Lease(watcher string, c guard.Claim, host string, gpus []int) sampler.Lease
 		Shared:  c.Shared,
 		Memory:  max(c.Memory, 0),
 		Foreign: true,
+	}
+	if len(c.UUIDs) == len(gpus) { // otherwise it is not known which of them are here
+		for _, uuid := range c.UUIDs {
+			lease.Devices = append(lease.Devices, Text(uuid))
+		}
 	}
 	if slices.ContainsFunc(c.Keepers, proc.ID.Visible) { // elsewhere the number means another process
 		lease.PID = c.PID
@@ -70,7 +76,7 @@ func Describe(lease sampler.Lease) string {
 	default:
 		who = "an unknown process"
 	}
-	return who + " holds " + text.GPUs(lease.GPUs)
+	return who + " holds " + mig.Name(lease.GPUs, lease.Devices)
 }
 
 // Owner returns the name of the account that a living process runs as, if known.

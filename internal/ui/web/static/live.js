@@ -18,7 +18,9 @@ export function drawLive(now) {
   };
   const cards = now.hosts.flatMap((host) => host.cards);
   const inState = (state) => cards.filter((card) => card.state === state).length;
-  const free = `${inState("free")} of ${count(cards.length, "GPU")} free`;
+  const instances = cards.flatMap((card) => card.instances ?? []);
+  const free = dotted(`${inState("free")} of ${count(cards.length, "GPU")} free`,
+    instances.length && `${instances.filter((instance) => instance.state === "free").length} of ${count(instances.length, "MIG instance")} free`);
   document.title = `${free} · ${now.hosts[0].name}`;
   show("summary", el("b", free), el("span", dotted(inState("stale") && `${inState("stale")} stale`, `${now.running} running`, `${now.waiting} waiting`)));
   for (const label of document.querySelectorAll(".own")) label.textContent = now.hosts.length > 1 ? now.hosts[0].name : "";
@@ -45,22 +47,31 @@ function cardBox(card, time) {
   const maxHolders = 6;
   const holders = card.holders ?? [];
   const others = holders.slice(maxHolders);
-  const memory = card.memory_used == null ? "–" : `${gib(card.memory_used)} / ${gib(card.memory_total)} GiB`;
   const vacancy = { free: "Nobody is on it.", busy: "In use, by no process that can be seen." }[card.state] ?? "Who is on it is not known.";
   return el(`article.card.${card.state}`,
     el(".heading", el("h3", `GPU ${card.index}`), badge(card.state)),
     el(".model.faint", el("span", card.name), el("span", dotted(card.temp != null && figure(card.temp, " °C"), card.power != null && figure(card.power, " W")))),
-    meter("util", "Utilization", figure(card.util, "%"), card.util / 100),
-    meter("memory", "Memory", memory, card.memory_used / card.memory_total),
+    !card.instances && meter("util", "Utilization", figure(card.util, "%"), card.util / 100),
+    memoryMeter(card),
     el(".holders",
       el("div",
         card.note && el("p.note", card.note),
         holders.slice(0, maxHolders).map((holder) => holderRow(holder, time)),
-        !holders.length && !card.note && el("p.faint", vacancy)),
+        card.instances?.map((instance) => instanceBox(card, instance, time)),
+        !holders.length && !card.note && !card.instances && el("p.faint", vacancy)),
       others.length > 0 && el("details",
         el("summary.faint", `${others.length} more, of ${[...new Set(others.map((holder) => holder.user))].join(", ")}`),
         others.map((holder) => holderRow(holder, time)))));
 }
+
+const instanceBox = (card, instance, time) =>
+  el(".instance",
+    el(".heading", el("b", `${card.index}.${instance.index}`), el("span.faint", `MIG ${instance.name}`), badge(instance.state)),
+    memoryMeter(instance),
+    instance.holders?.map((holder) => holderRow(holder, time)));
+
+const memoryMeter = ({ memory_used: used, memory_total: total }) =>
+  meter("memory", "Memory", used == null ? "–" : `${gib(used)} / ${gib(total)} GiB`, used / total);
 
 const meter = (kind, label, value, part) =>
   el(".meter", el("span.faint", label), el("b", value), el(".track", share(el(`.fill.${kind}`), part)));
