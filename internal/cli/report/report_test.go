@@ -169,3 +169,22 @@ func TestNothingRecorded(t *testing.T) {
 	expect(t, append(sums.Caveats(), b.String()), "nothing was recorded in this time", "[]\n")
 	must(t, sums.WriteHTML(&b))
 }
+
+func TestAnInstanceCountsAsItsShareOfTheCard(t *testing.T) {
+	outsider := process("bob", 100)
+	outsider.Instance = "MIG-b"
+	card := gpu(0, 0, outsider)
+	card.MIG, card.Util = true, sampler.Reading{}
+	card.Instances = []sampler.Instance{{UUID: "MIG-a", Profile: "2g.12gb", Fraction: 0.5}, {Index: 1, UUID: "MIG-b", Profile: "1g.6gb", Fraction: 0.25}}
+	sample := at(0, card)
+	sample.Leases = []sampler.Lease{{ID: "l1", User: "alice", GPUs: []int{0}, Devices: []string{"MIG-a"}}}
+	var sums Sums
+	sums.Merge(sum(t, Query{}, sample))
+	expect(t, csvRows(t, &sums, ByUser), "alice,0.5,,,0.5", "bob,0.25,,,0.25")
+	expect(t, csvRows(t, &sums, ByGPU), "0,0.75,,,1")
+
+	var table strings.Builder
+	must(t, sums.WriteTable(&table, ByGPU))
+	words := strings.Join(strings.Fields(table.String()), " ")
+	expect(t, regexp.MustCompile(`0\.\d \(\S+\) \S+`).FindAllString(words, -1), "0.0 (2g.12gb) 0.50", "0.1 (1g.6gb) 0.25")
+}

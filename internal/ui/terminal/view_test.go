@@ -63,6 +63,22 @@ func busyHost() *sampler.Snapshot {
 	return s
 }
 
+// splitHost has a card with three instances: one leased, one in use and one empty.
+func splitHost() *sampler.Snapshot {
+	s := busyHost()
+	card := s.GPUs[0]
+	card.MIG, card.Util, card.Processes[0].Instance, card.Processes[1].Instance = true, sampler.Reading{}, "MIG-a", "MIG-b"
+	card.Processes[0].Memory, card.Processes[1].Command, card.MemoryUsed = sampler.Known(30000), "python", sampler.Known(32000)
+	card.Instances = []sampler.Instance{
+		{Index: 0, UUID: "MIG-a", Profile: "3g.40gb", MemoryUsed: sampler.Known(30000), MemoryTotal: sampler.Known(40192)},
+		{Index: 1, UUID: "MIG-b", Profile: "1g.10gb", MemoryUsed: sampler.Known(2000), MemoryTotal: sampler.Known(9984)},
+		{Index: 3, UUID: "MIG-c", Profile: "1g.10gb", MemoryUsed: sampler.Known(0), MemoryTotal: sampler.Known(9984)},
+	}
+	s.GPUs, s.Leases = []sampler.GPU{card}, s.Leases[:1]
+	s.Leases[0].Devices = []string{"MIG-a"}
+	return s
+}
+
 // someHosts returns busy ones, one that is stale and one without GPUs.
 func someHosts(busy int) (hosts []model.Host) {
 	for i := range busy {
@@ -80,6 +96,7 @@ func TestGolden(t *testing.T) {
 	fleet[0].Host = "gpu02"
 	for name, draw := range map[string]func(*strings.Builder, terminal.Style) error{
 		"status": func(w *strings.Builder, style terminal.Style) error { return terminal.Status(w, busyHost(), style) },
+		"split":  func(w *strings.Builder, style terminal.Style) error { return terminal.Status(w, splitHost(), style) },
 		"simulated": func(w *strings.Builder, style terminal.Style) error {
 			return terminal.Status(w, &sampler.Snapshot{Time: now, Host: strings.Repeat("long", 20), Simulated: true}, style)
 		},
