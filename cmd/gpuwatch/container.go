@@ -26,6 +26,21 @@ func (f *containerFlags) add(cmd *cobra.Command) {
 	_ = cmd.RegisterFlagCompletionFunc("engine", cobra.FixedCompletions(model.Convert[string](model.Engines()), cobra.ShellCompDirectiveNoFileComp))
 }
 
+// set has the flags read as if they had asked for c, which may be nil.
+func (f *containerFlags) set(c *model.Container) {
+	if c == nil {
+		return
+	}
+	f.image, f.engine = string(c.Image), string(c.Engine)
+	for _, m := range c.Mounts {
+		typed := string(m.Source + ":" + m.Target)
+		if m.ReadOnly {
+			typed += ":ro"
+		}
+		f.mounts = append(f.mounts, typed)
+	}
+}
+
 // container returns nil without --image. remote says that another host may run it,
 // whose programs and files cannot be seen.
 func (f *containerFlags) container(cmd *cobra.Command, remote bool) (*model.Container, error) {

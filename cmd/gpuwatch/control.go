@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,12 +17,13 @@ import (
 func newCancelCommand(*app) *cobra.Command {
 	var r model.JobsRequest
 	cmd := controlCommand(api.Cancel, &r, "cancelled", &cobra.Command{
-		Use:   "cancel JOB…",
+		Use:   "cancel JOB… | --all",
 		Short: "Cancel jobs, with all their processes",
 		Long: `Cancel jobs. One that runs gets TERM, and KILL after queue.grace; its GPUs are
 given out again when its last process has gone. JOB is 7, 3-9 or HOST:7.`,
-		Example: "  gpuwatch cancel 7\n  gpuwatch cancel 3-14 gpu02:5",
+		Example: "  gpuwatch cancel 7\n  gpuwatch cancel 3-14 gpu02:5\n  gpuwatch cancel --all",
 	})
+	cmd.Flags().BoolVar(&r.All, "all", false, "all the jobs that you have submitted on this host")
 	cmd.Flags().BoolVar(&r.Force, "force", false, "do not wait for the word of another host that runs it")
 	return cmd
 }
@@ -54,25 +56,56 @@ func newResumeCommand(*app) *cobra.Command {
 func controlCommand(route api.Route[model.JobsRequest, []int64], r *model.JobsRequest, done string, cmd *cobra.Command) *cobra.Command {
 	cmd.ValidArgsFunction = completeJobs
 	cmd.RunE = func(cmd *cobra.Command, words []string) (err error) {
-		groups := []jobGroup{{}}
-		if len(words) > 0 || !r.Failed {
-			if groups, err = jobsByHost(words); err != nil {
-				return err
-			}
+		groups, err := pickedGroups(words, r)
+		if err != nil {
+			return err
 		}
 		for _, g := range groups {
 			r.Jobs = g.jobs
 			ids, failure := route.Call(cmd.Context(), client().On(g.host), *r)
-			switch err = errors.Join(err, failure); {
-			case len(ids) == 1:
-				note(cmd, "%s: job %d", done, ids[0])
-			case len(ids) > 1:
-				note(cmd, "%s: %s", done, text.Count(len(ids), "job"))
+			if err = errors.Join(err, failure); failure == nil {
+				noteDone(cmd, done, ids)
 			}
 		}
 		return err
 	}
 	return cmd
+}
+
+// pickedGroups returns one group without jobs if a flag picks them.
+func pickedGroups(words []string, r *model.JobsRequest) ([]jobGroup, error) {
+	switch {
+	case len(words) > 0 && r.All:
+		return nil, errors.New("--all means all of your jobs; leave it out, or name none")
+	case len(words) == 0 && (r.All || r.Failed):
+		return []jobGroup{{}}, nil
+	}
+	return jobsByHost(words)
+}
+
+func noteDone(cmd *cobra.Command, done string, ids []int64) {
+	switch len(ids) {
+	case 0:
+		note(cmd, noJobsOpen)
+	case 1:
+		note(cmd, "%s: job %d", done, ids[0])
+	default:
+		note(cmd, "%s: %s (%s)", done, text.Count(len(ids), "job"), strings.Join(jobWords(ids), ","))
+	}
+}
+
+const noJobsOpen = "none of your jobs waits or runs"
+
+// jobWords writes ids that are in order as commands take them.
+func jobWords(ids []int64) (words []string) {
+	for _, r := range model.Ranges(ids) {
+		if r.From == r.To {
+			words = append(words, fmt.Sprint(r.From))
+		} else {
+			words = append(words, fmt.Sprintf("%d-%d", r.From, r.To))
+		}
+	}
+	return words
 }
 
 // A jobGroup is the jobs of one host, where the empty host is this one.
@@ -125,7 +158,7 @@ func eachJob(cmd *cobra.Command, refs []model.JobRange, f func(c api.Client, id 
 }
 
 func completeJobs(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	jobs, _ := api.Queue.Call(cmd.Context(), client(), model.QueueRequest{All: cmd.Name() == "retry" || cmd.Name() == "logs", Most: 500})
+	jobs, _ := api.Queue.Call(cmd.Context(), client(), model.QueueRequest{All: slices.Contains([]string{"retry", "logs", "show"}, cmd.Name()), Most: 500})
 	var choices []cobra.Completion
 	for _, j := range jobs {
 		choices = append(choices, cobra.CompletionWithDesc(fmt.Sprint(j.ID), text.Line(fmt.Sprintf("%s, %s", j.Name, j.State))))

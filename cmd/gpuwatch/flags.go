@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/text/units"
 )
 
@@ -81,8 +82,14 @@ func (f *durationsFlag) Set(s string) error {
 // A sizeFlag takes 20GiB, and holds MiB.
 type sizeFlag float64
 
-func (*sizeFlag) Type() string   { return "SIZE" }
-func (*sizeFlag) String() string { return "" }
+func (*sizeFlag) Type() string { return "SIZE" }
+
+func (f *sizeFlag) String() string {
+	if *f == 0 {
+		return ""
+	}
+	return strings.ReplaceAll(units.FormatSize(float64(*f)), " ", "")
+}
 
 func (f *sizeFlag) Set(s string) error {
 	mib, err := units.ParseSize(s)
@@ -113,8 +120,8 @@ func (f *gpuCountFlag) Set(s string) error {
 // An indicesFlag takes GPU indices: 0,2.
 type indicesFlag []int
 
-func (*indicesFlag) Type() string   { return "A,B" }
-func (*indicesFlag) String() string { return "" }
+func (*indicesFlag) Type() string     { return "A,B" }
+func (f *indicesFlag) String() string { return text.Indices(*f) }
 
 func (f *indicesFlag) Set(s string) error {
 	for word := range strings.SplitSeq(s, ",") {

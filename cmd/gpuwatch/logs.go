@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -13,15 +14,23 @@ import (
 
 func newLogsCommand(*app) *cobra.Command {
 	var follow bool
+	var lines int
 	cmd := &cobra.Command{
 		Use:               "logs [JOB…]",
 		Short:             "Print a job's output",
 		Long:              "Print a job's output as it wrote it. With no JOB, that of your latest.",
-		Example:           "  gpuwatch logs 7\n  gpuwatch logs -f\n  gpuwatch logs -f gpu02:5",
+		Example:           "  gpuwatch logs 7\n  gpuwatch logs -f --tail 20\n  gpuwatch logs -f gpu02:5",
 		ValidArgsFunction: completeJobs,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			var tail *int
+			if cmd.Flags().Changed("tail") {
+				tail = &lines
+			}
+			if lines < 0 {
+				return errors.New("--tail cannot be negative")
+			}
 			if len(args) == 0 {
-				return printLog(cmd, client(), 0, follow)
+				return printLog(cmd, client(), api.LogRequest{Tail: tail}, follow)
 			}
 			refs, err := sweep.ParseJobs(args)
 			if err != nil {
@@ -31,18 +40,19 @@ func newLogsCommand(*app) *cobra.Command {
 				if len(refs) > 1 || refs[0].From != refs[0].To {
 					note(cmd, "job %d:", id)
 				}
-				return printLog(cmd, c, id, follow)
+				return printLog(cmd, c, api.LogRequest{Job: id, Tail: tail}, follow)
 			})
 		},
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the job has ended")
+	cmd.Flags().IntVarP(&lines, "tail", "n", 0, "begin with the last `N` lines")
 	return cmd
 }
 
-func printLog(cmd *cobra.Command, c api.Client, id int64, follow bool) error {
+func printLog(cmd *cobra.Command, c api.Client, first api.LogRequest, follow bool) error {
 	ctx := cmd.Context()
-	chunk, err := api.Log.Call(ctx, c, api.LogRequest{Job: id})
-	switch empty := err == nil && len(chunk.Data) == 0; {
+	chunk, err := api.Log.Call(ctx, c, first)
+	switch empty := err == nil && chunk.Next.Offset == 0; {
 	case empty && chunk.Over && chunk.Reason != "":
 		note(cmd, "job %d has no output, and has ended as %s: %s", chunk.Next.Job, chunk.State, chunk.Reason)
 	case empty && chunk.State.Waiting():

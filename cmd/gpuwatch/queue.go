@@ -19,7 +19,7 @@ func newQueueCommand(*app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:     "queue",
-		Short:   "List jobs, and why each one waits",
+		Short:   "List jobs: why each waits or failed, or how far it is",
 		Example: "  gpuwatch queue\n  gpuwatch queue --mine --state failed --expand\n  gpuwatch queue --fleet --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -28,6 +28,7 @@ func newQueueCommand(*app) *cobra.Command {
 			r.All = r.All || slices.ContainsFunc(r.States, model.State.Ended)
 			defer warnOfProblems(cmd)
 			jobs, err := listJobs(cmd, r, o.Fleet)
+			addFindings(cmd, jobs, r.Sweeps)
 			switch {
 			case err != nil:
 				return err

@@ -38,7 +38,7 @@ func newRootCommand() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("Everyday commands", newStatusCommand, newAlertCommand, newSubmitCommand, newQueueCommand, newLogsCommand, newCancelCommand)
+	group("Everyday commands", newStatusCommand, newAlertCommand, newSubmitCommand, newQueueCommand, newShowCommand, newLogsCommand, newCancelCommand)
 	group("More for jobs", newRunCommand, newWhyCommand, newRetryCommand, newPauseCommand, newResumeCommand)
 	group("Find and reserve GPUs", newFreeCommand, newForecastCommand, newWaitCommand, newAcquireCommand, newReleaseCommand, newRenewCommand, newLeasesCommand)
 	group("Look back", newEventsCommand, newReportCommand, newReplayCommand)
@@ -49,5 +49,6 @@ func newRootCommand() *cobra.Command {
 	root.SetHelpCommandGroupID(about)
 	root.SetCompletionCommandGroupID(about)
 	group("Replacements for older scripts", newPoolCommand, newRecordCommand, newProfileCommand)
+	addOtherNames(root)
 	return root
 }

@@ -67,6 +67,12 @@ A sweep is accepted whole or not at all.`,
 			return terminal.JobIDs(cmd.OutOrStdout(), first, len(f.Commands), style(cmd))
 		},
 	}
+	f.add(a, cmd)
+	return cmd
+}
+
+// add declares the flags. Those that make no sweep are also edit's and retry's.
+func (f *submitFlags) add(a *app, cmd *cobra.Command) {
 	needFlags(cmd, &f.Need)
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
@@ -89,7 +95,12 @@ A sweep is accepted whole or not at all.`,
 	a.completeNotifiers(cmd, "notify")
 	_ = cmd.RegisterFlagCompletionFunc("after", completeJobs)
 	_ = cmd.RegisterFlagCompletionFunc("after-any", completeJobs)
-	return cmd
+}
+
+// setTerms has the flags read as if they had asked for these.
+func (f *submitFlags) setTerms(t model.Terms) {
+	f.Terms, f.after, f.afterAny = t, jobWords(t.After), jobWords(t.AfterAny)
+	f.image.set(t.Container)
 }
 
 // fill completes the request from the flags and this process's surroundings.
@@ -121,7 +132,7 @@ func (f *submitFlags) fill(cmd *cobra.Command, args []string) (err error) {
 	env := os.Environ()
 	f.Dir, f.Env, f.Umask = model.Raw(dir), model.Convert[model.Raw](env), syscall.Umask(0)
 	syscall.Umask(f.Umask)
-	f.OpenFiles = proc.OpenFiles()
+	f.OpenFiles, f.Checkout = proc.OpenFiles(), cmdline.Checkout(cmd.Context(), dir)
 	if f.Container, err = f.image.container(cmd, f.Host != ""); err != nil {
 		return err
 	}
@@ -147,6 +158,7 @@ func (f *submitFlags) addCommands(cmd *cobra.Command, parser *cmdline.Parser, me
 		}
 		warnings.Add(m.Line, parsed.Warnings)
 		c := model.Command{Name: cmp.Or(m.Name, parsed.Name), Args: model.Convert[model.Raw](parsed.Args), Output: model.Raw(m.Output), Index: m.Index}
+		c.Params, c.Script, c.Digest = m.Params(), model.Raw(parsed.Script), parsed.Digest
 		if m.Output != "" && !filepath.IsAbs(m.Output) {
 			c.Output = f.Dir + "/" + c.Output
 		}

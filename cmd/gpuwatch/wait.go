@@ -28,6 +28,7 @@ type waitFlags struct {
 	timeout time.Duration
 	notify  string
 	jobs    []string
+	all     bool
 }
 
 func newWaitCommand(a *app) *cobra.Command {
@@ -38,8 +39,8 @@ func newWaitCommand(a *app) *cobra.Command {
 		Long: `Wait until enough GPUs match, and print them or run CMD on them under the GPU
 locks. It needs no watcher and never queues; to wait your turn, use run.
 
-With --job, wait until jobs have ended. For one job the exit status is the job's,
-and for several it is 1 unless all succeeded.`,
+With --job or --all, wait until jobs have ended. For one job the exit status is
+the job's, and for several it is 1 unless all succeeded.`,
 		Example: `  gpuwatch wait --gpus 2 --for 5m --notify mail
   gpuwatch wait --when 'memory_used < 1000' --backoff 1m,2m,5m -- python train.py
   gpuwatch wait --job 3-14`,
@@ -51,8 +52,8 @@ and for several it is 1 unless all succeeded.`,
 				defer cancel()
 			}
 			var err error
-			if len(f.jobs) > 0 {
-				err = waitForJobs(ctx, cmd, append(f.jobs, args...))
+			if len(f.jobs) > 0 || f.all {
+				err = waitForJobs(ctx, cmd, append(f.jobs, args...), f.all)
 			} else {
 				err = f.waitForGPUs(ctx, a, cmd, args)
 			}
@@ -74,10 +75,12 @@ and for several it is 1 unless all succeeded.`,
 	flags.StringVar(&f.notify, "notify", "", "send a message through this `NOTIFIER` when they match")
 	flags.BoolVar(&f.wish.Fleet, "fleet", false, "any host of the fleet will do; prints HOST:0,1")
 	flags.StringArrayVar(&f.jobs, "job", nil, "wait for these `JOB`s in place of GPUs")
+	flags.BoolVar(&f.all, "all", false, "wait for all of your jobs that wait or run")
 	a.completeNotifiers(cmd, "notify")
 	_ = cmd.RegisterFlagCompletionFunc("job", completeJobs)
 	for _, other := range []string{"gpus", "gpu-ids", "when", "for", "backoff", "max-tries", "notify"} {
 		exclusiveFlags(cmd, "job", other)
+		exclusiveFlags(cmd, "all", other)
 	}
 	return cmd
 }

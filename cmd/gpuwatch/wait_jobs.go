@@ -14,11 +14,21 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/ui/progress"
 )
 
-// waitForJobs serves wait --job.
-func waitForJobs(ctx context.Context, cmd *cobra.Command, words []string) error {
-	groups, err := jobsByHost(words)
+// waitForJobs serves wait --job and wait --all.
+func waitForJobs(ctx context.Context, cmd *cobra.Command, words []string, all bool) error {
+	groups, err := pickedGroups(words, &model.JobsRequest{All: all})
 	if err != nil {
 		return err
+	}
+	if all {
+		counts, err := api.Await.Call(ctx, client(), model.JobsRequest{All: true})
+		if err != nil {
+			return err
+		}
+		if groups[0].jobs = counts.Picked; len(counts.Picked) == 0 {
+			note(cmd, noJobsOpen)
+			return nil
+		}
 	}
 	bar := progress.New(cmd.ErrOrStderr())
 	defer bar.Close()

@@ -37,6 +37,9 @@ var (
 	WhyJob = Route[int64, model.JobStanding]{"why-job", FleetWide}
 
 	DefaultTime = Route[None, time.Duration]{"default-time", Local}
+	Show = Route[int64, model.JobDetails]{"show", FleetWide}
+	// Inspect reads the ends of the logs of up to MaxInspected jobs, and skips those of others.
+	Inspect = Route[[]int64, map[int64]model.Findings]{"inspect", FleetWide}
 
 	Acquire = Route[model.AcquireRequest, model.Grant]{"acquire", Unbounded}
 	Reserve = Route[model.ReserveRequest, model.Grant]{"reserve", FleetWide}
@@ -53,6 +56,9 @@ var (
 
 	AnswerWarning = Route[model.WarningAnswer, None]{"answer-warning", FleetWide}
 )
+
+// MaxInspected keeps a list of jobs quick, however long it is.
+const MaxInspected = 1000
 
 // A Route is one kind of request, typed for both ends.
 type Route[Request, Reply any] struct {
@@ -104,6 +110,16 @@ type LogRequest struct {
 	// Place is that of the chunk before. If the job has moved, the offset starts over.
 	Place  string `json:"place"`
 	Offset int64  `json:"offset"`
+	// Tail, if set, asks for this many lines at the end, in place of Offset.
+	Tail *int `json:"tail,omitempty"`
+}
+
+// Features names those that the request uses.
+func (r *LogRequest) Features() []string {
+	if r.Tail != nil {
+		return []string{"tail"}
+	}
+	return nil
 }
 
 // A LogChunk is the next part of a job's output.

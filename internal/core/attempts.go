@@ -2,10 +2,13 @@ package core
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
+	"github.com/gpuwatch/gpuwatch/internal/core/jobs"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/mig"
+	"github.com/gpuwatch/gpuwatch/internal/text"
 )
 
 // beginAttempt confirms a draft as a job's lease. The job starts once that is committed.
@@ -32,6 +35,7 @@ func (s *State) startAttempts() {
 			Lease: l, Job: j.Job, Grant: s.grantOf(&l, j.ID), Limit: s.timeFor(j.Of.User.Name, j.Of.Need.Time), Grace: s.graceOf(&j), Tail: len(j.Of.Notify) > 0,
 		}
 		start.Grant.Index, start.Container = j.Index, j.Of.Container
+		start.Heading = heading(&j)
 		if l.Borrowed && !l.Preemptible { // the request that it is held for has not agreed to wait longer
 			start.Grace = min(start.Grace, s.cfg.Queue.Grace)
 		}
@@ -41,6 +45,17 @@ func (s *State) startAttempts() {
 		}
 		s.out.Do(start)
 	}
+}
+
+func heading(j *jobs.Job) string {
+	attempt := j.Attempt
+	if j.Of.Origin != nil {
+		attempt = j.Of.Origin.Attempt
+	}
+	if attempt < 2 {
+		return ""
+	}
+	return fmt.Sprintf("attempt %d starts at %s, with %s", attempt, j.Started.Format(time.DateTime), text.GPUs(j.GPUs))
 }
 
 func (s *State) grantOf(l *model.Lease, job int64) model.Grant {

@@ -97,7 +97,7 @@ func (in BidAnswered) apply(s *State) {
 	}
 	guest := model.Submission{
 		ID: s.newIDs(1), User: win.User, Submitted: s.out.Now(), Terms: award.Terms.ForGuest(),
-		Origin: &model.Origin{Assignment: model.Assignment{Watcher: win.Owner, Host: award.Owner, Token: in.Token}, Job: award.Job, Tail: award.Tail},
+		Origin: &model.Origin{Assignment: model.Assignment{Watcher: win.Owner, Host: award.Owner, Token: in.Token}, Job: award.Job, Attempt: award.Attempt, Tail: award.Tail},
 	}
 	guest.Need = win.Need
 	s.jobs.AddGuest(guest, env, award.Command)

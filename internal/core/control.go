@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
+	"github.com/gpuwatch/gpuwatch/internal/core/jobs"
 	"github.com/gpuwatch/gpuwatch/internal/core/leases"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 )
@@ -47,6 +48,9 @@ func (s *State) noSuchJob(id int64) error {
 	if _, ok := s.inTerminal(id); ok {
 		return model.Refused.Errorf("%d is a run or an acquire in someone's terminal, which can only be cancelled, by itself", id)
 	}
+	if _, ok := s.leases.EndedRun(id); ok {
+		return model.Refused.Errorf("job %[1]d ran in a terminal and has ended, so gpuwatch has neither its log nor its exit code; see `gpuwatch show %[1]d`", id)
+	}
 	return model.Refused.Errorf("there is no job %d; `gpuwatch queue --all` lists those that are kept", id)
 }
 
@@ -75,9 +79,12 @@ func (s *State) PickFor(c model.Caller, verb Verb, r model.JobsRequest) ([]int64
 			return []int64{r.Jobs[0].From}, nil
 		}
 	}
-	ids, err := s.PickJobs(r.Jobs)
+	ids, err := s.Pick(c, r)
+	if r.All {
+		ids = slices.DeleteFunc(ids, func(id int64) bool { j, _ := s.jobs.Get(id); return j.Over })
+	}
 	if verb == Retry && err == nil {
-		ids, err = s.pickForRetry(c, ids, r.Failed)
+		err = s.checkRoom(c, len(ids))
 	}
 	for _, id := range ids {
 		err = cmp.Or(err, s.mayControl(c, verb, id))
@@ -88,20 +95,47 @@ func (s *State) PickFor(c model.Caller, verb Verb, r model.JobsRequest) ([]int64
 	return ids, err
 }
 
-func (s *State) pickForRetry(c model.Caller, ids []int64, allFailed bool) ([]int64, error) {
-	if allFailed {
-		for j := range s.jobs.All() {
-			if j.Over && j.State != model.Succeeded && j.State != model.Cancelled && j.Of.User.UID == c.UID && j.Of.Origin == nil {
-				ids = append(ids, j.ID)
-			}
+// Pick returns the ids that a request means, in order.
+func (s *State) Pick(c model.Caller, r model.JobsRequest) ([]int64, error) {
+	switch {
+	case r.All:
+		return s.pickOwn(c, func(j *jobs.Job) bool { return !j.Over || j.Open > 0 }), nil
+	case !r.Failed:
+		return s.PickJobs(r.Jobs)
+	case len(r.Jobs) > 0:
+		return s.pickFailedAmong(r.Jobs)
+	}
+	if ids := s.pickOwn(c, hasFailed); len(ids) > 0 {
+		return ids, nil
+	}
+	return nil, model.Refused.Errorf("none of your jobs has failed")
+}
+
+func (s *State) pickOwn(c model.Caller, match func(*jobs.Job) bool) (ids []int64) {
+	for j := range s.jobs.All() {
+		if j.Of.User.UID == c.UID && j.Of.Origin == nil && match(&j) {
+			ids = append(ids, j.ID)
 		}
 	}
-	if len(ids) == 0 {
-		return nil, model.Refused.Errorf("none of your jobs has failed")
+	return ids
+}
+
+// pickFailedAmong takes a sweep's first id, by itself, for all of that sweep.
+func (s *State) pickFailedAmong(ranges []model.JobRange) ([]int64, error) {
+	r := ranges[0]
+	if j, ok := s.jobs.Get(r.From); ok && len(ranges) == 1 && r.From == r.To && j.Submission == j.ID {
+		ranges = []model.JobRange{{Host: r.Host, From: j.ID, To: j.ID + int64(j.Size) - 1}}
 	}
-	slices.Sort(ids)
-	ids = slices.Compact(ids)
-	return ids, s.checkRoom(c, len(ids))
+	ids, err := s.PickJobs(ranges)
+	ids = slices.DeleteFunc(ids, func(id int64) bool { j, _ := s.jobs.Get(id); return !hasFailed(&j) })
+	if err == nil && len(ids) == 0 {
+		err = model.Refused.Errorf("none of these jobs has failed")
+	}
+	return ids, err
+}
+
+func hasFailed(j *jobs.Job) bool {
+	return j.Over && j.State != model.Succeeded && j.State != model.Cancelled
 }
 
 func (s *State) mayControl(c model.Caller, verb Verb, id int64) error {

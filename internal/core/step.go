@@ -130,6 +130,7 @@ func (s *State) chores() {
 	}
 	if now, keep := s.out.Now(), s.cfg.Queue.Keep; !now.Before(s.nextPrune) {
 		s.nextPrune = now.Add(min(keep/10, time.Hour))
+		s.leases.PruneRuns(keep)
 		if len(s.jobs.Prune(keep)) > 0 {
 			s.fleet.guests.Forget()
 		}

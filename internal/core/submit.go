@@ -40,6 +40,7 @@ func (in Submit) apply(s *State) {
 	submission.ID = s.newIDs(len(r.Commands))
 	s.jobs.Submit(in.Call, submission, model.JobEnvironment{
 		Dir: r.Dir, Env: r.Env, Umask: r.Umask & 0o777, GID: c.GID, Groups: c.Groups, OpenFiles: r.OpenFiles, MaxOpenFiles: c.MaxOpenFiles,
+		Checkout: r.Checkout,
 	}, r.Commands)
 }
 

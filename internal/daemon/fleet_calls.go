@@ -11,7 +11,6 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/core"
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
-	"github.com/gpuwatch/gpuwatch/internal/core/jobs"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 	"github.com/gpuwatch/gpuwatch/internal/redis/fleet"
@@ -29,6 +28,8 @@ const (
 	reportMethod  = method[model.Report, api.None]("report")
 	inquireMethod = method[model.Inquiry, model.Report]("inquire")
 	logMethod     = method[logInquiry, []byte]("log")
+	tailMethod    = method[tailInquiry, int64]("tail")
+	inspectMethod = method[[]string, map[string]model.Findings]("inspect")
 	whyMethod     = method[model.JobKind, model.HostStanding]("why")
 	forwardMethod = method[forwarded, []byte]("forward")
 )
@@ -44,6 +45,10 @@ func (m *member) handle(ctx context.Context, from fleet.Peer, name string, body 
 		return inquireMethod.serve(ctx, from, body, m.answerInquiry)
 	case string(logMethod):
 		return logMethod.serve(ctx, from, body, m.readGuestLog)
+	case string(tailMethod):
+		return tailMethod.serve(ctx, from, body, m.findGuestTail)
+	case string(inspectMethod):
+		return inspectMethod.serve(ctx, from, body, m.inspectGuests)
 	case string(whyMethod):
 		return whyMethod.serve(ctx, from, body, m.explainKind)
 	case string(forwardMethod):
@@ -98,34 +103,6 @@ func (m *member) takeReport(ctx context.Context, from fleet.Peer, r model.Report
 func (m *member) answerInquiry(ctx context.Context, from fleet.Peer, q model.Inquiry) (model.Report, error) {
 	reply, err := m.pass(ctx, from, func(p core.Peer) core.Input { return core.InquiryReceived{Peer: p, Inquiry: q} })
 	return reply.Report, err
-}
-
-// A logInquiry asks a host for the output of a job that it runs for the asker.
-type logInquiry struct {
-	Token  string `json:"token"`
-	Offset int64  `json:"offset"`
-}
-
-func (m *member) readLog(ctx context.Context, away model.Assignment, offset int64) ([]byte, error) {
-	if m == nil {
-		return nil, model.ErrNoFleet
-	}
-	ctx, cancel := context.WithTimeout(ctx, forwardTimeout/2)
-	defer cancel()
-	return logMethod.call(ctx, m, away.Watcher, away.Host, logInquiry{away.Token, offset})
-}
-
-func (m *member) readGuestLog(ctx context.Context, from fleet.Peer, q logInquiry) ([]byte, error) {
-	j, err := read(ctx, m.w, model.Visitor(), func(s *core.State) (*jobs.Job, error) {
-		if j, here := s.Guest(from.ID, q.Token); here {
-			return &j, nil
-		}
-		return nil, nil // it has yet to arrive, or has been pruned
-	})
-	if j == nil {
-		return nil, err
-	}
-	return m.w.readLog(j, q.Offset)
 }
 
 // A forwarded request is a user's, which their own host's watcher vouches for.

@@ -44,6 +44,8 @@ func (w *Watcher) handleRoutes() {
 	api.Await.Handle(s, w.await)
 	api.Log.Handle(s, w.log)
 	api.WhyJob.Handle(s, w.whyJob)
+	api.Show.Handle(s, w.show)
+	api.Inspect.Handle(s, w.inspect)
 
 	api.DefaultTime.Handle(s, w.defaultTime)
 	api.Acquire.Handle(s, w.acquire)

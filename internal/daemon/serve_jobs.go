@@ -89,7 +89,7 @@ const maxAwait = 500 * time.Millisecond
 
 // await returns when the jobs are over, or after a moment.
 func (w *Watcher) await(ctx context.Context, c model.Caller, r model.JobsRequest) (model.JobCounts, error) {
-	ids, err := read(ctx, w, c, func(s *core.State) ([]int64, error) { return s.PickJobs(r.Jobs) })
+	ids, err := read(ctx, w, c, func(s *core.State) ([]int64, error) { return s.Pick(c, r) })
 	if err != nil {
 		return model.JobCounts{}, err
 	}
@@ -97,7 +97,11 @@ func (w *Watcher) await(ctx context.Context, c model.Caller, r model.JobsRequest
 	defer cancel()
 	open := ids
 	_ = w.until(moment, func(s *core.State) bool { open = s.SkipOver(open); return len(open) == 0 }) // any other end than the moment's shows below
-	return read(ctx, w, c, func(s *core.State) (model.JobCounts, error) { return s.CountJobs(c, ids), nil })
+	counts, err := read(ctx, w, c, func(s *core.State) (model.JobCounts, error) { return s.CountJobs(c, ids), nil })
+	if r.All {
+		counts.Picked = model.Ranges(ids)
+	}
+	return counts, err
 }
 
 // whyJob explains a job or a waiting command, and asks the other hosts that might run it.

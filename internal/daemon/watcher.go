@@ -71,6 +71,8 @@ type Watcher struct {
 	reporting sync.Mutex
 	// sampled is set once it is known that a sample has been tried.
 	sampled atomic.Bool
+	// logReaders has, by uid, a channel that is full while that user's logs are read.
+	logReaders sync.Map
 
 	sampler  *sampling.Worker
 	launcher *launcher.Launcher

@@ -19,6 +19,9 @@ type Command struct {
 	Name string
 	// Warnings are sentences for the person who typed it.
 	Warnings []string
+	// Script is the file that its first program runs, if that is clear and the file is
+	// there. Digest is a hash of it.
+	Script, Digest string
 
 	program program
 }
@@ -39,12 +42,13 @@ type Parser struct {
 	env     []string
 	lookups map[program]error
 	// hints has an entry for each script that was looked for, empty if it is there.
-	hints map[string]string
+	hints   map[string]string
+	digests map[string]string
 }
 
 // NewParser returns a parser whose Shell is bash, if this host has one.
 func NewParser(dir string, env []string) *Parser {
-	p := &Parser{Shell: plainShell, dir: dir, env: env, lookups: map[program]error{}, hints: map[string]string{}}
+	p := &Parser{Shell: plainShell, dir: dir, env: env, lookups: map[program]error{}, hints: map[string]string{}, digests: map[string]string{}}
 	for _, bash := range []string{"bash", "/bin/bash"} {
 		if p.lookUp(program{name: bash}) == nil {
 			p.Shell = bash
@@ -74,6 +78,7 @@ func (p *Parser) Args(words []string) (Command, error) {
 		}
 	}
 	command.Warnings = p.review([]call{c.unwrap()})
+	command.Script, command.Digest = p.findScript([]call{c.unwrap()})
 	if i := slices.IndexFunc(c.args, isOperator); i > 0 {
 		command.Warnings = append(command.Warnings, fmt.Sprintf("no shell reads the command, so %q is passed to it as an argument; for a shell, use --shell -- 'LINE'", c.args[i]))
 	}

@@ -53,6 +53,7 @@ func (p *Parser) Line(line string) (Command, error) {
 	}
 
 	calls := s.calls()
+	command.Script, command.Digest = p.findScript(calls)
 	if i := slices.IndexFunc(calls, func(c call) bool { return len(c.args) > 0 && !c.is(builtins...) }); i >= 0 && known(calls[i].name()) {
 		command.Name = calls[i].name()
 	}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/gpuwatch/gpuwatch/internal/core/model"
 )
 
 // MaxMembers is the most jobs in a sweep.
@@ -150,4 +152,35 @@ func (v Values) Fill(s string) string {
 		}
 	}
 	return b.String() + s[done:]
+}
+
+// Params returns the values that a job must keep for ValuesOf: all but that of its index.
+func (m *Member) Params() (params []model.Param) {
+	for _, v := range m.Values {
+		if m.Index == nil || v.Name != indexName {
+			params = append(params, model.Param{Name: v.Name, Text: model.Raw(v.Text)})
+		}
+	}
+	return params
+}
+
+// ValuesOf returns those with which a job was made.
+func ValuesOf(c *model.Command) (values Values) {
+	for _, p := range c.Params {
+		values = append(values, Value{p.Name, string(p.Text)})
+	}
+	if c.Index != nil {
+		values = append(values, Value{indexName, strconv.Itoa(*c.Index)})
+	}
+	return values
+}
+
+// Unfilled returns the first {name} in s that has no value, or nothing.
+func (v Values) Unfilled(s string) string {
+	for _, name := range placeholders(s) {
+		if !slices.ContainsFunc(v, func(value Value) bool { return value.Name == name }) {
+			return "{" + name + "}"
+		}
+	}
+	return ""
 }

@@ -148,7 +148,7 @@ func (o *Owner) Award(to model.Assignment, bid model.Bid, startingHere func(id i
 		// A short job reports its end before this is due, and costs no inquiry.
 		o.AskAfter(id, to, false)
 		o.inquiries[to.Token].due = o.out.Now().Add(CallTimeout)
-		award, submission = model.Award{Owner: o.host, Job: id, Command: j.Command, Terms: j.Of.ForGuest(), Tail: len(j.Of.Notify) > 0}, j.Of.ID
+		award, submission = model.Award{Owner: o.host, Job: id, Attempt: j.Attempt, Command: j.Command, Terms: j.Of.ForGuest(), Tail: len(j.Of.Notify) > 0}, j.Of.ID
 	}
 	award.Left, award.Serial = o.ready(o.lines[key]), o.serial
 	// The host knows now how many are left, so any more are news.

@@ -100,6 +100,8 @@ type StartJob struct {
 	Grant model.Grant
 	// Container is nil for a job that runs on the host itself.
 	Container *model.Container
+	// Heading, unless empty, sets its output apart from that of earlier attempts.
+	Heading string
 	// Limit is the longest that it may run, and Grace the time from TERM to KILL.
 	Limit, Grace time.Duration
 	// Warning has its Before filled in.

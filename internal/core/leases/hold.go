@@ -97,6 +97,9 @@ func (t *Table) EndHold(id string, typ event.Type, why string) {
 		why = "cancelled by " + l.CancelledBy
 	}
 	t.End(id)
+	if l.Run != 0 {
+		why += fmt.Sprintf("; it was job %d (%s), in a terminal, so gpuwatch did not see its exit code", l.Run, l.Note)
+	}
 	t.out.Raise(l.Event(typ, fmt.Sprintf("%s of %s has ended: %s", l, mig.Name(l.GPUs, l.UUIDs), why)))
 }
 

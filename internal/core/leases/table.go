@@ -41,6 +41,7 @@ type Table struct {
 	usage      placement.Usage
 	usageSaved time.Time
 	stops      map[string]model.Stop
+	runs       map[int64]model.EndedRun
 }
 
 // A Lease is a copy of what the Table knows of one.
@@ -72,12 +73,13 @@ type Departure struct {
 // Load returns the stored leases, and goes on with the stored stops. Resume must
 // follow for each lease.
 func Load(out *effect.Buffer, stored effect.Stored, grace time.Duration) (*Table, error) {
-	t := &Table{out: out, grace: grace, byID: map[string]*entry{}, stops: map[string]model.Stop{}, changed: true}
+	t := &Table{out: out, grace: grace, byID: map[string]*entry{}, stops: map[string]model.Stop{}, runs: map[int64]model.EndedRun{}, changed: true}
 	usage, err := usageTable.Get(stored, effect.Only)
 	t.usage = usage
 	err = errors.Join(err,
 		leaseTable.Each(stored, func(l model.Lease) { t.add(&entry{Lease: Lease{Lease: l}, charged: out.Now()}) }),
 		stopTable.Each(stored, t.beginStop),
+		runTable.Each(stored, func(r model.EndedRun) { t.runs[r.ID] = r }),
 	)
 	slices.SortStableFunc(t.byAge, func(a, b *entry) int { return a.Since.Compare(b.Since) })
 	return t, err
@@ -233,6 +235,7 @@ func (t *Table) End(id string) {
 	l := t.byID[id]
 	t.charge(l)
 	t.saveUsage()
+	t.keepRun(l)
 	t.Discard(id)
 	leaseTable.Delete(t.out, id)
 	t.left = append(t.left, Departure{id, l.UUIDs})

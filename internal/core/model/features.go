@@ -64,6 +64,11 @@ func (r *QueueRequest) Features() []string {
 	return slices.Concat(flagIf(r.User != "", "user"), flagIf(r.Mine, "mine"), flagIf(len(r.States) > 0, "state"))
 }
 
+// Features names those that the request uses. The first release adds all failed jobs to those named.
+func (r *JobsRequest) Features() []string {
+	return slices.Concat(flagIf(r.All, "all"), flagIf(r.Failed && len(r.Jobs) > 0, "failed=JOB"))
+}
+
 func flagIf(used bool, flag string) []string {
 	if used {
 		return []string{flag}

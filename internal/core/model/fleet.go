@@ -31,6 +31,8 @@ type Origin struct {
 	// Assignment names the owner.
 	Assignment
 	Job int64 `json:"job"`
+	// Attempt is its number there, or zero if the owner is too old to say.
+	Attempt int `json:"attempt,omitempty"`
 	// Tail is set if the owner wants the end of the log with the result.
 	Tail bool `json:"tail,omitempty"`
 	// Reported is set once the owner has committed the result.

@@ -61,6 +61,15 @@ type JobEnvironment struct {
 	// MaxOpenFiles their hard limit, as the kernel gave it. Zero is unknown.
 	OpenFiles    uint64 `json:"open_files,omitempty"`
 	MaxOpenFiles uint64 `json:"max_open_files,omitempty"`
+	// Checkout is what git said of Dir to the submitter.
+	Checkout Checkout `json:"checkout,omitzero"`
+}
+
+// A Checkout is the state of a git work tree. It is zero outside of one.
+type Checkout struct {
+	Commit string `json:"commit,omitempty"`
+	// Modified is set if tracked files differed from the commit.
+	Modified bool `json:"modified,omitempty"`
 }
 
 // A Command is what sets one job of a submission apart.
@@ -70,6 +79,18 @@ type Command struct {
 	// Output is an absolute path, or empty for the log in the job's folder.
 	Output Raw  `json:"output,omitempty"`
 	Index  *int `json:"index,omitempty"`
+	// Params are its values of a sweep's --param flags.
+	Params []Param `json:"params,omitempty"`
+	// Script is the file that it runs, from the job's folder, and Digest a hash of that
+	// file when it was queued. Both are empty if there is no such file.
+	Script Raw    `json:"script,omitempty"`
+	Digest string `json:"digest,omitempty"`
+}
+
+// A Param is a placeholder's name, and the text that one job has in its place.
+type Param struct {
+	Name string `json:"name"`
+	Text Raw    `json:"text"`
 }
 
 // A Job is one queued command.

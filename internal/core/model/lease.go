@@ -73,7 +73,7 @@ func (l *Lease) Size() float64 { return cmp.Or(l.Fraction, float64(len(l.GPUs)))
 
 // Event returns an event about the lease.
 func (l *Lease) Event(typ event.Type, message string) event.Event {
-	return event.Event{Type: typ, Message: message, GPUs: l.GPUs, Job: l.Job, User: l.User.Name, Lease: l.ID}
+	return event.Event{Type: typ, Message: message, GPUs: l.GPUs, Job: cmp.Or(l.Job, l.Run), User: l.User.Name, Lease: l.ID}
 }
 
 // Public returns the lease as anyone may see it.

@@ -74,6 +74,7 @@ type Bid struct {
 type Award struct {
 	Owner       string         `json:"owner"`
 	Job         int64          `json:"job"`
+	Attempt     int            `json:"attempt,omitempty"`
 	Command     Command        `json:"command"`
 	Environment JobEnvironment `json:"setting"`
 	// Terms come from ForGuest. The first release sends none.

@@ -24,6 +24,8 @@ type SubmitRequest struct {
 	Umask      int        `json:"umask"`
 	// OpenFiles is the caller's soft limit on open files, or zero.
 	OpenFiles uint64 `json:"open_files,omitempty"`
+	// Checkout is only ever shown, so an older watcher may skip it.
+	Checkout Checkout `json:"checkout,omitzero"`
 	// Host is empty for this one, another's name, or AnyHost.
 	Host string `json:"host"`
 	// DryRun only checks the request.
@@ -33,8 +35,11 @@ type SubmitRequest struct {
 // A JobsRequest picks jobs of this watcher.
 type JobsRequest struct {
 	Jobs []JobRange `json:"jobs"`
-	// Failed, for a retry, picks all of the caller's that failed, timed out or were lost.
+	// Failed, for a retry, picks those that failed, timed out or were lost: among Jobs,
+	// or with none among all of the caller's.
 	Failed bool `json:"failed"`
+	// All picks the caller's that are not over, with the rest of their sweeps.
+	All bool `json:"all,omitempty"`
 	// Force, for a cancel, gives up on a job whose host does not answer.
 	Force bool `json:"force"`
 }

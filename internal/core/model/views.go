@@ -46,6 +46,8 @@ type JobView struct {
 	GuestOf string `json:"guest_of,omitempty"`
 	// Command is shown only to its user and root.
 	Command []string `json:"command,omitempty"`
+	// Findings are left out of a watcher's list, and asked for by those who may see them.
+	Findings
 }
 
 // JobCounts is how some jobs stand.
@@ -55,6 +57,8 @@ type JobCounts struct {
 	Open int `json:"open"`
 	// Failure is the first that is over and did not succeed.
 	Failure *JobView `json:"failure"`
+	// Picked names the jobs, if the request was for All.
+	Picked []JobRange `json:"picked,omitempty"`
 }
 
 // A JobStanding says why a job waits.

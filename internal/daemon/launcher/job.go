@@ -42,6 +42,7 @@ func (k *Launcher) startJob(e effect.StartJob) {
 	go func() {
 		job := runner.Job{
 			Attempt: j.Attempt, Token: e.Lease.ID, Args: model.Convert[string](j.Args), Output: string(j.Output),
+			Heading: e.Heading, Script: string(j.Script), ScriptDigest: j.Digest,
 			Env: jobenv.Apply(e.Grant, model.Convert[string](env.Env)), Dir: string(env.Dir), Umask: env.Umask, OpenFiles: env.OpenFiles,
 			Limit: e.Limit, Grace: e.Grace, Tail: e.Tail, Warning: unix.SignalNum("SIG" + e.Warning.Signal), WarnBefore: e.Warning.Before,
 		}

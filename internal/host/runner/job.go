@@ -36,6 +36,7 @@ func (j *Job) run(dir jobDir, locks []*os.File, asked requests) Result {
 	if j.Cleanup != nil && j.Cleanup.AlsoBefore {
 		_ = j.Cleanup.run() // the command will meet the same fault, and tell of it
 	}
+	j.begin(dir, log)
 	pid, err := j.start(log, locks)
 	if err != nil {
 		_, _ = fmt.Fprintln(log, "gpuwatch:", err)
@@ -185,14 +186,14 @@ func (j *Job) tail(dir jobDir) string {
 
 // The shell's exit codes for a command that did not start.
 const (
-	cannotRun = 126
-	notFound  = 127
+	cannotRun    = 126
+	NotFoundCode = 127
 )
 
 // StartFailureCode is the shell's exit code for a command that did not start.
 func StartFailureCode(err error) int {
 	if errors.Is(err, fs.ErrNotExist) {
-		return notFound
+		return NotFoundCode
 	}
 	return cannotRun
 }

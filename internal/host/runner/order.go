@@ -46,6 +46,10 @@ type Job struct {
 	OpenFiles uint64
 	// Output is a path, or empty for the log in the job's folder.
 	Output string
+	// Heading, unless empty, sets its output apart from what the log holds already.
+	Heading string
+	// Script, unless empty, is a path whose Digest was ScriptDigest when the job was queued.
+	Script, ScriptDigest string
 	// Limit is the longest that it may run; zero for no limit.
 	Limit time.Duration
 	// Grace is the time from TERM to KILL, and the time that it has to give way.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"syscall"
 	"time"
 	"unicode"
 )
@@ -16,6 +17,13 @@ const (
 	maxTail       = 4096
 	maxExitCode   = 255
 	maxProcesses  = 1 << 22 // the kernel's own limit
+)
+
+const (
+	// KilledCode is the exit code after a SIGKILL.
+	KilledCode = 128 + int(syscall.SIGKILL)
+	// OutOfRAM is the Detail if the kernel has killed a process for lack of memory meanwhile.
+	OutOfRAM = "killed by the kernel, because it ran out of memory (RAM)"
 )
 
 // parseResult returns nil for a file that no supervisor would have written.

@@ -68,8 +68,12 @@ func superviseJob(w *wire, job *Job, dir jobDir, locks *lender, asked requests) 
 		_ = w.out.Encode(report{Refusal: fmt.Sprintf("cannot write its start marker: %v", err)})
 		return false
 	}
+	oomKills := proc.OOMKills()
 	result := job.run(dir, locks.files, asked)
 	result.Version, result.Ended = resultVersion, time.Now()
+	if result.ExitCode == KilledCode && proc.OOMKills() > oomKills {
+		result.Detail = OutOfRAM
+	}
 	locks.close()
 	if job.Tail {
 		result.Tail = job.tail(dir)

@@ -30,6 +30,10 @@ func Queue(w io.Writer, jobs []model.JobView, o QueueOptions, style Style) error
 	t := Table{Columns: []Column{
 		{Title: "ID"}, {Title: "NAME"}, {Title: "USER"}, {Title: "STATE"}, {Title: "GPUS"}, {Title: "TIME", Right: true}, {Title: "NOTE", Wrap: true},
 	}}
+	jobs = slices.Clone(jobs)
+	for i := range jobs {
+		jobs[i].Reason = withFindings(jobs[i].Reason, jobs[i].Findings)
+	}
 	rows := fold.Sweeps(jobs)
 	if o.Expand {
 		rows = slices.Chunk(fold.Row(jobs), 1)
@@ -38,6 +42,18 @@ func Queue(w io.Writer, jobs []model.JobView, o QueueOptions, style Style) error
 		t.Add(queueRow(row, o)...)
 	}
 	return t.Write(w, style)
+}
+
+// withFindings adds to a reason what the log tells, unless it says that already.
+func withFindings(reason string, f model.Findings) string {
+	switch found := cmp.Or(f.Cause, f.Progress); {
+	case strings.Contains(reason, found):
+		return reason
+	case strings.Contains(found, reason):
+		return found
+	default:
+		return reason + ": " + found
+	}
 }
 
 var stateTones = map[model.State]Tone{
