@@ -28,18 +28,6 @@ given out again when its last process has gone. JOB is 7, 3-9 or HOST:7.`,
 	return cmd
 }
 
-func newRetryCommand(*app) *cobra.Command {
-	var r model.JobsRequest
-	cmd := controlCommand(api.Retry, &r, "queued again", &cobra.Command{
-		Use:     "retry JOB… | --failed",
-		Short:   "Queue jobs again that did not succeed",
-		Long:    "Queue jobs again, and with them those that were cancelled for waiting on them.",
-		Example: "  gpuwatch retry 7\n  gpuwatch retry --failed",
-	})
-	cmd.Flags().BoolVar(&r.Failed, "failed", false, "all of yours that failed, timed out or were lost")
-	return cmd
-}
-
 func newPauseCommand(*app) *cobra.Command {
 	return controlCommand(api.Pause, &model.JobsRequest{}, "paused", &cobra.Command{
 		Use: "pause JOB…", Short: "Keep waiting jobs from starting", Example: "  gpuwatch pause 3-14",

@@ -38,6 +38,9 @@ var (
 
 	DefaultTime = Route[None, time.Duration]{"default-time", Local}
 	Show = Route[int64, model.JobDetails]{"show", FleetWide}
+	Edit = Route[model.EditRequest, model.Edited]{"edit", FleetWide}
+	// Editable takes a request that has no commands yet.
+	Editable = Route[model.EditRequest, model.Editable]{"editable", FleetWide}
 	// Inspect reads the ends of the logs of up to MaxInspected jobs, and skips those of others.
 	Inspect = Route[[]int64, map[int64]model.Findings]{"inspect", FleetWide}
 

@@ -14,12 +14,15 @@ import (
 // beginAttempt confirms a draft as a job's lease. The job starts once that is committed.
 func (s *State) beginAttempt(id int64, draft model.Lease) {
 	j, _ := s.jobs.Get(id)
-	note := j.Name
-	if origin := j.Of.Origin; origin != nil {
-		note = fmt.Sprintf("%s, for %s:%d", j.Name, origin.Host, origin.Job)
-	}
-	s.leases.ConfirmJob(draft.ID, id, note, s.timeFor(j.Of.User.Name, j.Of.Need.Time))
+	s.leases.ConfirmJob(draft.ID, id, leaseNote(&j), s.timeFor(j.Of.User.Name, j.Of.Need.Time))
 	s.jobs.Start(id, &draft)
+}
+
+func leaseNote(j *jobs.Job) string {
+	if origin := j.Of.Origin; origin != nil {
+		return fmt.Sprintf("%s, for %s:%d", j.Name, origin.Host, origin.Job)
+	}
+	return j.Name
 }
 
 // startAttempts gives their orders to the supervisors whose leases have been committed.

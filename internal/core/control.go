@@ -19,6 +19,7 @@ const (
 	Cancel Verb = "cancel" // one that runs is cancelled once its processes are gone
 	Pause  Verb = "pause"  // keeps a waiting job from starting
 	Resume Verb = "resume" // puts a paused job back in its place
+	Change Verb = "edit"   // is carried out by Edit, not by Control
 	Retry  Verb = "retry"  // queues a job again that did not succeed, and those that it took down
 )
 

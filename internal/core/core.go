@@ -141,6 +141,9 @@ func New(now time.Time, setup Setup, stored effect.Stored) (*State, error) {
 			attempt.Container = j.Of.Container
 		}
 		s.leases.Resume(l.ID, attempt, s.self.Process.Boot)
+		if j.State == model.Running && !l.Renewed.IsZero() { // the last watcher may have died before it could tell
+			out.Do(s.limitOf(&j))
+		}
 		if j.Cancelling {
 			s.cancelled = append(s.cancelled, j.ID)
 			out.CommitNow()

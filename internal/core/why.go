@@ -47,7 +47,11 @@ func (x *explainer) reason(id int64) string {
 		parents = remember(x.parents, j.Of.ID, func() string { return s.jobs.WaitsFor(id) })
 	}
 	if j.Ready && offer != nil {
-		withheld = remember(x.withheld, j.Of.ID, func() string { return s.fleet.owner.Withheld(id) })
+		alike := j.Of.ID
+		if j.Own != nil {
+			alike = -id // no submission has this
+		}
+		withheld = remember(x.withheld, alike, func() string { return s.fleet.owner.Withheld(id) })
 	}
 	switch {
 	case parents != "":

@@ -30,6 +30,7 @@ const (
 	logMethod     = method[logInquiry, []byte]("log")
 	tailMethod    = method[tailInquiry, int64]("tail")
 	inspectMethod = method[[]string, map[string]model.Findings]("inspect")
+	limitMethod   = method[newLimit, api.None]("limit")
 	whyMethod     = method[model.JobKind, model.HostStanding]("why")
 	forwardMethod = method[forwarded, []byte]("forward")
 )
@@ -49,6 +50,8 @@ func (m *member) handle(ctx context.Context, from fleet.Peer, name string, body 
 		return tailMethod.serve(ctx, from, body, m.findGuestTail)
 	case string(inspectMethod):
 		return inspectMethod.serve(ctx, from, body, m.inspectGuests)
+	case string(limitMethod):
+		return limitMethod.serve(ctx, from, body, m.limitGuest)
 	case string(whyMethod):
 		return whyMethod.serve(ctx, from, body, m.explainKind)
 	case string(forwardMethod):

@@ -1,8 +1,11 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
+	"time"
 
+	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/core"
 	"github.com/gpuwatch/gpuwatch/internal/core/jobs"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
@@ -67,4 +70,27 @@ func (m *member) inspectGuests(ctx context.Context, from fleet.Peer, tokens []st
 		byToken[attempts[i].job.Of.Origin.Token] = findings
 	}
 	return byToken, err
+}
+
+// A newLimit asks for another --time for an attempt that runs.
+type newLimit struct {
+	Token string        `json:"token"`
+	Limit time.Duration `json:"limit_ns"`
+}
+
+func (m *member) limitGuest(ctx context.Context, from fleet.Peer, q newLimit) (none api.None, _ error) {
+	found, err := m.guests(ctx, from, q.Token)
+	if len(found) == 0 {
+		return none, cmp.Or(err, model.Refused.Errorf("it has not arrived yet; try again in a moment"))
+	}
+	j := &found[0]
+	if err := m.w.passLimit(ctx, j, q.Limit); err != nil {
+		return none, err
+	}
+	r := model.EditRequest{Fields: []string{model.TimeField}, Terms: model.Terms{Need: model.Need{Time: q.Limit}}}
+	reply, err := m.w.requestEdit(ctx, model.Caller{User: j.Of.User}, core.Edit{Request: &r, IDs: []int64{j.ID}, FromOwner: true})
+	if err == nil && len(reply.Lines) > 0 {
+		err = model.Refused.Errorf("%s", reply.Lines[0])
+	}
+	return none, err
 }

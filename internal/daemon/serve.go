@@ -45,6 +45,8 @@ func (w *Watcher) handleRoutes() {
 	api.Log.Handle(s, w.log)
 	api.WhyJob.Handle(s, w.whyJob)
 	api.Show.Handle(s, w.show)
+	api.Edit.Handle(s, w.edit)
+	api.Editable.Handle(s, w.editable)
 	api.Inspect.Handle(s, w.inspect)
 
 	api.DefaultTime.Handle(s, w.defaultTime)

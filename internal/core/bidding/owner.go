@@ -99,7 +99,8 @@ func (o *Owner) Update(j *jobs.Job) {
 	if j.Ready {
 		kind := KindOf(j)
 		key := kind.Key()
-		l = cmp.Or(o.lines[key], &line{JobKind: kind, key: key, maxRunning: j.Of.MaxRunning})
+		l = cmp.Or(o.lines[key], &line{JobKind: kind, key: key})
+		l.maxRunning = j.Of.MaxRunning
 	}
 	i, _ := slices.BinarySearch(l.jobs, j.ID)
 	delete(o.lineOf, j.ID)

@@ -110,6 +110,14 @@ type StartJob struct {
 	Tail bool
 }
 
+// SetLimit gives a job's supervisor another limit, from the attempt's start. It is safe to repeat.
+type SetLimit struct {
+	effect
+	Lease   model.Lease
+	Limit   time.Duration
+	Warning model.Warning
+}
+
 // StopJob has a supervisor end its attempt.
 type StopJob struct {
 	effect

@@ -128,17 +128,22 @@ func (k *Book) add(s model.Submission, jobs []*entry) *batch {
 	b := &batch{Submission: s, jobs: jobs}
 	place, _ := slices.BinarySearchFunc(k.batches, b.ID, func(other *batch, id int64) int { return cmp.Compare(other.ID, id) })
 	k.batches = slices.Insert(k.batches, place, b)
+	k.link(b)
+	for _, j := range jobs {
+		j.batch, j.outcome, k.byID[j.ID] = b, j.presentOutcome(), j
+		k.index(j)
+	}
+	return b
+}
+
+// link has a submission follow the jobs that it waits for.
+func (k *Book) link(b *batch) {
 	for _, id := range b.parents() {
 		if parent := k.byID[id]; parent != nil {
 			parent.dependants = append(parent.dependants, b)
 			b.countParent(b.takes(parent.ID, parent.outcome), +1)
 		}
 	}
-	for _, j := range jobs {
-		j.batch, j.outcome, k.byID[j.ID] = b, j.presentOutcome(), j
-		k.index(j)
-	}
-	return b
 }
 
 // index adds a job to the indices of its state, and unindex takes it out.
@@ -224,7 +229,7 @@ func (j *entry) copy() Job {
 	b := j.batch
 	of := b.Submission
 	if j.Own != nil {
-		of.Terms, of.Offer = j.Own.Terms, j.Own.Offer
+		of.Terms, of.Offer = j.Own.InSweep(&b.Terms), j.Own.Offer
 	}
 	return Job{
 		Job: j.Job, Of: of, Size: len(b.jobs), Open: b.open, Lease: j.lease, Tail: j.tail,

@@ -46,6 +46,16 @@ func (k *Book) Resume(id int64) error {
 
 // Retry queues a job again that did not succeed, and those that it took down.
 func (k *Book) Retry(id int64) error {
+	err := k.MayRetry(id, func(int64) bool { return false })
+	if err == nil {
+		k.requeue(k.byID[id])
+	}
+	return err
+}
+
+// MayRetry returns why a job cannot be queued again, if it cannot. A failed job that it
+// waits for is no obstacle if it is about to be cleared.
+func (k *Book) MayRetry(id int64, cleared func(parent int64) bool) error {
 	j := k.byID[id]
 	switch b := j.batch; {
 	case b.Origin != nil:
@@ -57,10 +67,12 @@ func (k *Book) Retry(id int64) error {
 	case !j.over():
 		return model.Refused.Errorf("%s is lost, but its processes still run; cancel it first", j)
 	case b.failed > 0:
-		parent := k.firstParent(b, failed)
-		return model.Refused.Errorf("%s waits for %s, which %s; retry that one", j, parent, Ending(&parent.Job))
+		for _, id := range b.After {
+			if parent := k.byID[id]; parent != nil && parent.outcome == failed && !cleared(id) {
+				return model.Refused.Errorf("%s waits for %s, which %s; retry that one", j, parent, Ending(&parent.Job))
+			}
+		}
 	}
-	k.requeue(j)
 	return nil
 }
 

@@ -220,6 +220,20 @@ func (t *Table) confirm(l *entry, limit time.Duration) {
 	t.save(l)
 }
 
+// SetEnd moves the end of a job's lease.
+func (t *Table) SetEnd(id string, end time.Time) {
+	l := t.byID[id]
+	l.Renewed, l.Expires = t.out.Now(), end
+	t.save(l)
+}
+
+// Rename gives a lease another note.
+func (t *Table) Rename(id, note string) {
+	l := t.byID[id]
+	l.Note = note
+	t.save(l)
+}
+
 // TakeUnstarted returns the leases of jobs that have been confirmed since the last call.
 func (t *Table) TakeUnstarted() (unstarted []model.Lease) {
 	for _, l := range t.byAge {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -30,6 +31,8 @@ type attemptKey struct {
 
 // An attempt is what a job's folder knows of one, and its command.
 type attempt struct {
+	start   time.Time
+	limit   time.Duration
 	lease   model.Lease
 	job     jobKey
 	command *process
@@ -67,6 +70,12 @@ func (x *watcher) launch(e effect.Effect) {
 		x.when(x.process, func() bool { return !p.alive }, func() { x.post(core.Exited{Lease: e.Lease, Process: e.Process}) })
 	case effect.StartJob:
 		x.startJob(e)
+	case effect.SetLimit:
+		for _, a := range x.attempts {
+			if supervisor := m.find(e.Lease.Supervisor); a.lease.ID == e.Lease.ID && supervisor.alive && a.limit != e.Limit {
+				x.setLimit(a, supervisor, e.Limit, e.Warning)
+			}
+		}
 	case effect.StopJob:
 		if a, supervisor := x.attempts[attemptKey{e.Lease.Job, e.Attempt}], m.find(e.Lease.Supervisor); a != nil && supervisor.alive {
 			x.stopAttempt(a, supervisor)
@@ -270,14 +279,23 @@ func (x *watcher) startJob(e effect.StartJob) {
 			held.holders = append(held.holders, a.command)
 		}
 		x.when(supervisor, func() bool { return !a.command.alive }, finish)
-		if e.Limit > 0 && e.Warning.Signal != "" {
-			x.at(supervisor, x.now.Add(e.Limit-e.Warning.Before), func() { a.warned = a.warned || a.command.alive })
-		}
-		if e.Limit > 0 {
-			x.at(supervisor, x.now.Add(e.Limit), func() {
-				a.timedOut = a.command.alive
-				x.stopAttempt(a, supervisor)
-			})
+		a.start = x.now
+		x.setLimit(a, supervisor, cmp.Or(a.limit, e.Limit), e.Warning)
+	})
+}
+
+// setLimit takes the place of any limit before it.
+func (x *watcher) setLimit(a *attempt, supervisor *process, limit time.Duration, w model.Warning) {
+	if a.limit = limit; limit == 0 || a.command == nil {
+		return
+	}
+	if w.Signal != "" {
+		x.at(supervisor, a.start.Add(limit-w.Before), func() { a.warned = a.warned || a.limit == limit && a.command.alive })
+	}
+	x.at(supervisor, a.start.Add(limit), func() {
+		if a.limit == limit {
+			a.timedOut = a.command.alive
+			x.stopAttempt(a, supervisor)
 		}
 	})
 }

@@ -16,6 +16,7 @@ package sim
 //	       [after-any=JOBS signal=NAME before=D grace=D requeue preemptible]
 //	acquire NEED [no-wait timeout=D holder=PROCESS]    run PROCESS NEED [stubborn notify]
 //	cancel|pause|resume|retry JOBS [force failed]      release|renew [gpu-ids=A,B all ttl=D]
+//	edit JOBS NEED [retry after=JOBS max-running=N terms=JSON]       show JOB
 //	drain|undrain [gpu-ids=A,B cpu-jobs]               alert when=… [gpus=N reserve=D keep fleet], cancel-alert ID
 //	alert pid=PROCESS [idle=D keep]
 //	queue [all], leases, why JOB|RULE, count JOBS, forecast [gpus=N]

@@ -23,6 +23,8 @@ var requestVerbs = map[string]func(*command){
 	"pause":   func(c *command) { c.control(core.Pause) },
 	"resume":  func(c *command) { c.control(core.Resume) },
 	"retry":   func(c *command) { c.control(core.Retry) },
+	"edit":    (*command).edit,
+	"show":    (*command).show,
 	"release": func(c *command) {
 		c.request(func(from core.From) core.Input { return core.Release{From: from, Request: c.leaseRequest()} }, nil)
 	},

@@ -60,6 +60,14 @@ func (k *Launcher) startJob(e effect.StartJob) {
 	}()
 }
 
+func (k *Launcher) setLimit(e effect.SetLimit) {
+	supervisor := proc.ID(e.Lease.Supervisor)
+	err := runner.SetLimit(supervisor, runner.Limit{Token: e.Lease.ID, Limit: e.Limit, WarnBefore: e.Warning.Before})
+	if err != nil && supervisor.Alive() {
+		k.Log(fmt.Sprintf("job %d keeps its old --time, because its supervisor does not answer: %v", e.Lease.Job, err))
+	}
+}
+
 // stopJob ignores errors, for a supervisor that is gone is being seen to.
 func (k *Launcher) stopJob(e effect.StopJob) {
 	k.leases[e.Lease.ID].stopped = true

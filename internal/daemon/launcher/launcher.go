@@ -133,6 +133,8 @@ func (k *Launcher) do(e effect.Effect) {
 		k.watch(e)
 	case effect.StartJob:
 		k.startJob(e)
+	case effect.SetLimit:
+		k.setLimit(e)
 	case effect.StopJob:
 		k.stopJob(e)
 	case effect.GiveWay:

@@ -1,11 +1,9 @@
 package runner
 
 import (
-	"fmt"
 	"net"
 	"os"
 	"sync"
-	"time"
 
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 )
@@ -17,35 +15,17 @@ type lender struct {
 	files []*os.File
 }
 
-// lendingAddress is an abstract socket. Later releases must find it there.
-func lendingAddress(supervisor proc.ID) *net.UnixAddr {
-	return &net.UnixAddr{Net: "unix", Name: fmt.Sprintf("@gpuwatch/locks/%s/%d/%d", supervisor.Namespace, supervisor.PID, supervisor.Start)}
-}
-
-// lendLocks starts to listen. If it cannot, the locks are held all the same.
+// lendLocks starts to listen.
 func lendLocks() *lender {
 	l := &lender{}
-	if self, err := proc.Find(os.Getpid()); err == nil {
-		if listener, err := net.ListenUnix("unix", lendingAddress(self)); err == nil {
-			go l.serve(listener)
-		}
-	}
-	return l
-}
-
-func (l *lender) serve(listener *net.UnixListener) {
-	for {
-		conn, err := listener.AcceptUnix()
-		if err != nil {
-			return
-		}
+	listen("locks", func(conn *net.UnixConn) {
 		if peer, err := proc.PeerOf(conn); err == nil && (peer.UID == 0 || peer.UID == os.Geteuid()) {
 			l.mu.Lock()
+			defer l.mu.Unlock()
 			_ = sendFiles(conn, l.files)
-			l.mu.Unlock()
 		}
-		_ = conn.Close()
-	}
+	})
+	return l
 }
 
 func (l *lender) keep(files []*os.File) {
@@ -65,15 +45,11 @@ func (l *lender) close() {
 
 // BorrowLocks returns copies of a supervisor's locks, or none if it does not answer.
 func BorrowLocks(supervisor proc.ID) []*os.File {
-	conn, err := net.DialUnix("unix", nil, lendingAddress(supervisor))
+	conn, err := dial("locks", supervisor)
 	if err != nil {
 		return nil
 	}
 	defer conn.Close()
-	if peer, err := proc.PeerOf(conn); err != nil || peer.PID != supervisor.PID {
-		return nil
-	}
-	_ = conn.SetDeadline(time.Now().Add(time.Second))
 	files, _ := receiveFiles(conn)
 	return files
 }

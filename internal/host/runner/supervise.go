@@ -31,7 +31,7 @@ func Supervise(command []string) error {
 	if err != nil {
 		return fmt.Errorf("a supervisor is started by the watcher, not by hand: %w", err)
 	}
-	locks := lendLocks()
+	locks, limits := lendLocks(), listenForLimits()
 	for {
 		o, files, err := w.receive()
 		if errors.Is(err, io.EOF) {
@@ -55,7 +55,7 @@ func Supervise(command []string) error {
 			return o.Hold.Cleanup.run()
 		}
 		locks.keep(files[1:])
-		if !superviseJob(w, o.Job, jobDir{files[0]}, locks, requests{stop, giveWay}) {
+		if !superviseJob(w, o.Job, jobDir{files[0]}, locks, requests{stop, giveWay, limits}) {
 			return nil
 		}
 	}

@@ -18,8 +18,11 @@ const giveWaySignal = syscall.SIGPWR
 // lastGrace is the time from TERM to KILL for a job that has had its grace already.
 const lastGrace = 2 * time.Second
 
-// requests are what a watcher asks of a supervisor by signal.
-type requests struct{ stop, giveWay <-chan os.Signal }
+// requests are what a watcher asks of a supervisor whose job runs.
+type requests struct {
+	stop, giveWay <-chan os.Signal
+	limits        <-chan Limit
+}
 
 // GiveWay asks a supervisor, which need not be this process's, to have its job make
 // room. To ask again changes nothing.
@@ -32,11 +35,14 @@ func GiveWay(supervisor proc.ID) error {
 // be ended, with the time from TERM to KILL for what is left of it.
 func (j *Job) await(command proc.ID, exited <-chan struct{}, asked requests, log *os.File) (result Result, grace time.Duration) {
 	var warning, limit, mustGo <-chan time.Time
-	if j.Limit > 0 {
-		limit = time.After(j.Limit)
-		if j.Warning != 0 {
-			warning = time.After(j.Limit - j.WarnBefore)
+	start := time.Now()
+	setTimers := func() {
+		if limit = time.After(j.Limit - time.Since(start)); j.Warning != 0 {
+			warning = time.After(j.Limit - j.WarnBefore - time.Since(start))
 		}
+	}
+	if j.Limit > 0 {
+		setTimers()
 	}
 	warn := func(why string, left time.Duration) bool {
 		signal := cmp.Or(j.Warning, syscall.SIGTERM)
@@ -52,6 +58,12 @@ func (j *Job) await(command proc.ID, exited <-chan struct{}, asked requests, log
 		select {
 		case <-warning:
 			warn("reaches its --time", j.WarnBefore)
+			continue
+		case changed := <-asked.limits:
+			if changed.Token == j.Token && changed.Limit != j.Limit {
+				j.Limit, j.WarnBefore = changed.Limit, changed.WarnBefore
+				setTimers()
+			}
 			continue
 		case <-asked.giveWay:
 			asked.giveWay, mustGo, killAt = nil, time.After(j.Grace), time.Now().Add(j.Grace+lastGrace)
