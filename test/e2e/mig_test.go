@@ -15,14 +15,14 @@ import (
 func TestJobsGetMIGInstancesByUUID(t *testing.T) {
 	t.Parallel()
 	h := lab.New(t, 1)
-	h.Split(0, "3g.40gb", "-", "1g.10gb")
+	h.Driver.Split(0, "3g.40gb", "-", "1g.10gb")
 	large, small := driver.InstanceUUID(0, 0), driver.InstanceUUID(0, 2)
 	h.Configure("rules: [%s]", offerIdle)
 	h.Watch()
 	h.Refused(1, "--mig", "submit", "--", "true")
 
 	submit := func(name string) string {
-		script := fmt.Sprintf("%s; echo $CUDA_VISIBLE_DEVICES >%s; %s", h.Occupy(2000, 50), name, lab.Until(name+".end"))
+		script := fmt.Sprintf("%s; echo $CUDA_VISIBLE_DEVICES >%s; %s", h.Driver.Occupy(2000, 50), name, lab.Until(name+".end"))
 		return h.Submit("--mig", "any", "--", "sh", "-c", script)
 	}
 	first, _, third := submit("first"), submit("second"), submit("third")
@@ -63,7 +63,7 @@ func TestWatchersShareASplitCardAndNoInstance(t *testing.T) {
 				store = fmt.Sprintf("store: {redis: %q}", redisserver.Start(t).URL())
 				b.Env = append(b.Env, "GPUWATCH_LOCK_DIR="+b.Path("locks"))
 			}
-			a.Split(0, "1g.10gb", "1g.10gb")
+			a.Driver.Split(0, "1g.10gb", "1g.10gb")
 			for _, h := range []*lab.Host{a, b} {
 				h.Configure("host: gpu01\nsampler: {interval: 200ms}\nrules: [%s]\n%s", offerIdle, store)
 				h.Watch()
