@@ -71,8 +71,9 @@ var command = rapid.Custom(func(t *rapid.T) string {
 // A failure shrinks to a short transcript, which can be saved in ../testdata.
 func TestThePromisesHoldThroughFaults(t *testing.T) {
 	done := 0
-	for round := *seed; done < *steps && !t.Failed(); round++ {
-		for name, value := range map[string]any{"rapid.seed": round, "rapid.checks": 20, "rapid.nofailfile": true} {
+	// A round's checks take seeds that follow its own, so those of rounds are far apart.
+	for round := *seed << 32; done < *steps && !t.Failed(); round += 1000 {
+		for name, value := range map[string]int{"rapid.seed": round, "rapid.checks": 10, "rapid.nofailfile": 1} {
 			if err := flag.Set(name, fmt.Sprint(value)); err != nil {
 				t.Fatal(err)
 			}
