@@ -117,7 +117,7 @@ func TestEveryKeyIsRead(t *testing.T) {
 	want := &Config{
 		Path: path, Host: "服务器-1", StateDir: "/srv/state", EmailDomain: "example.org",
 		Sampler: Sampler{Interval: 500 * time.Millisecond, IdleMemory: 200},
-		Store:   Store{"redis://127.0.0.1:6379/0", "/srv/fleet.key"},
+		Store:   Store{Redis: "redis://127.0.0.1:6379/0", KeyFile: "/srv/fleet.key"},
 		History: History{time.Minute, 7 * 24 * time.Hour, 20480},
 		Web:     Web{"127.0.0.1:9477", "007", []string{"gpu.example.org"}},
 		Queue:   Queue{MaxGPUsPerUser: 4, KeepFree: 1, UUIDs: true, BesideOutsiders: true, Keep: 48 * time.Hour},
