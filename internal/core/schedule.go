@@ -25,8 +25,9 @@ func runsHere(j *jobs.Job) bool { return j.Ready && (j.Of.Offer == nil || j.Of.O
 
 // syncJobs has the line and the fleet follow the jobs that have changed.
 func (s *State) syncJobs() {
+	var j jobs.Job // one for all, or each would be copied to the heap
 	for _, id := range s.jobs.TakeChanged() {
-		j, _ := s.jobs.Get(id)
+		j, _ = s.jobs.Get(id)
 		if _, inLine := s.line.Get(id); !runsHere(&j) {
 			s.line.Remove(id)
 		} else if !inLine {

@@ -44,6 +44,12 @@ func (s *State) Overview() model.Overview {
 	return o
 }
 
+// Waiting counts the jobs that have yet to start.
+func (s *State) Waiting() int { return s.jobs.Waiting() }
+
+// Behind reports whether jobs are about to be cancelled or revived with one that they wait for.
+func (s *State) Behind() bool { return s.jobs.Behind() && s.out.Failure() == nil }
+
 // WantsSupervisor reports whether a request waits, and whether that is likely to stay
 // so for a while.
 func (s *State) WantsSupervisor() (wants, forAWhile bool) {
@@ -69,6 +75,9 @@ func (s *State) Queue(c model.Caller, r model.QueueRequest) []model.JobView {
 		if r.Most <= 0 || j.State == model.Running && len(views) < r.Most || j.State != model.Running && room >= 0 {
 			if r.Fold {
 				sweeps.list(&j, len(views))
+			}
+			if len(views) == cap(views) { // append would copy a long list five times over
+				views = slices.Grow(views, len(views))
 			}
 			views = append(views, x.jobView(c, &j))
 		}

@@ -15,6 +15,7 @@ func (w *Watcher) loop() {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	var queries []*query
+	var heap heapPolicy
 	for w.ctx.Err() == nil {
 		// What has come meanwhile shares one step, and so one commit. The queries are
 		// taken first, so that each sees all that was posted before it.
@@ -31,6 +32,7 @@ func (w *Watcher) loop() {
 		if wants, forAWhile := w.state.WantsSupervisor(); forAWhile {
 			w.launcher.Expect(wants)
 		}
+		heap.follow(w.state.Waiting())
 
 		timer.Reset(time.Until(out.Wake))
 		select {

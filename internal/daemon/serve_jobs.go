@@ -76,6 +76,9 @@ func (w *Watcher) control(verb core.Verb) func(context.Context, model.Caller, mo
 			}
 			done, unsuited = append(done, reply.IDs...), cmp.Or(unsuited, err)
 		}
+		if err := w.until(ctx, func(s *core.State) bool { return !s.Behind() }); err != nil {
+			return nil, err
+		}
 		if w.launcher.Flush(); len(done) == 0 {
 			return nil, unsuited
 		}

@@ -39,13 +39,11 @@ func TestRetryRevivesAllThatWaited(t *testing.T) {
 	h := lab.New(t, 1)
 	h.Watch()
 	submitWaiting(h, 1000)
-	submitWaiting(h, 1000, "--after", "1-1000")
+	submitWaiting(h, 3000, "--after", "1-1000")
 	h.Run("cancel", "1-1000")
 	wantText(t, "the queue", h.Run("queue", "--json"), "[]")
 	h.Run("retry", "1-1000")
-	if queue := h.Run("queue"); strings.Count(queue, "1000 queued") != 2 || !strings.Contains(queue, "waits for job 1 and 999 more") {
-		t.Errorf("after the retry:\n%s", queue)
-	}
+	wantWords(t, h.Run("queue"), "1000 queued", "3000 queued", "waits for job 1 and 999 more")
 }
 
 func TestJobsWithoutAGPUAreLimitedAndCanBeDrained(t *testing.T) {
@@ -72,6 +70,18 @@ func TestQuickFailuresArePausedBetween(t *testing.T) {
 	h.Submit("--retries", "1000", "--", "false")
 	awaitPrinted(h, "retry 1 of 1000, in 1s")
 	awaitPrinted(h, "retry 2 of 1000, in 2s")
+}
+
+func TestALongSweepThatFailsAtOnceStaysPaused(t *testing.T) {
+	t.Parallel()
+	h := lab.New(t, 1)
+	h.Watch()
+	h.Submit("--array", "1-3003", "--", "false")
+	awaitPrinted(h, "is paused with 3000 left")
+	h.Run("stop")
+	h.Watch()
+	testkit.Eventually(t, "none is left to start", func() bool { return h.Run("queue", "--json", "--state", "queued,running") == "[]" })
+	wantWords(t, h.Run("queue"), "paused", "3 jobs in a row failed at once")
 }
 
 func TestABurstOfHooksAllRun(t *testing.T) {

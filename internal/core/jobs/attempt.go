@@ -223,9 +223,11 @@ func (k *Book) pauseSweep(last *entry) {
 	for _, j := range b.jobs {
 		if j.State == model.Queued {
 			paused++
-			k.move(j, model.Paused, reason)
+			k.setState(j, model.Paused, reason)
+			k.outdated = append(k.outdated, j.ID) // after a crash, the rest would fail and be paused again
 		}
 	}
+	k.saveOutdated()
 	if paused > 0 {
 		k.notify(b, k.out.Raise(event.Event{Type: event.JobPaused, Job: b.ID, User: b.User.Name,
 			Message: fmt.Sprintf("%s is paused with %d left, because %d in a row failed at once", b, paused, maxQuickFailures)}), "")

@@ -43,12 +43,7 @@ type Book struct {
 	delayed     map[int64]*entry
 	nextDelayed time.Time
 	changed     []int64
-
-	// unsaved are being written, and the records of discarded are yet to be deleted.
-	// Both go on at nextPart.
-	unsaved   []*submitted
-	discarded []int64
-	nextPart  time.Time
+	backlog
 
 	// quickFailures counts those in a row, of any user's jobs on GPUs.
 	quickFailures int
@@ -77,7 +72,8 @@ type batch struct {
 	// Of the jobs that it waits for, unmet have not succeeded, and failed never will.
 	unmet, failed int
 	quickFailures int
-	forgotten     bool
+	// behind is set while it is in the backlog's list of that name.
+	behind, forgotten bool
 }
 
 // A Job is a copy of what the Book knows of one.
@@ -120,6 +116,7 @@ func Load(out *effect.Buffer, sender *messages.Sender, stored effect.Stored, lea
 	for _, id := range slices.Sorted(maps.Keys(members)) { // a crash came between two parts
 		k.discard(members[id])
 	}
+	k.planPart()
 	return k, err
 }
 
@@ -174,8 +171,14 @@ func (k *Book) count(j *entry, by int) {
 	}
 }
 
-// move is the one way in which a job changes its state.
+// move changes a job's state, and saves it.
 func (k *Book) move(j *entry, state model.State, reason string) {
+	k.setState(j, state, reason)
+	k.save(j)
+}
+
+// setState is the one way in which a job changes its state.
+func (k *Book) setState(j *entry, state model.State, reason string) {
 	k.unindex(j)
 	if state.Waiting() {
 		j.keepAttempt()
@@ -185,7 +188,6 @@ func (k *Book) move(j *entry, state model.State, reason string) {
 	}
 	j.State, j.Reason = state, reason
 	k.index(j)
-	k.save(j)
 }
 
 func (k *Book) save(j *entry) { jobTable.Put(k.out, effect.Number(j.ID), j.Job) }
@@ -319,7 +321,7 @@ func (k *Book) Next() time.Time { return effect.Earliest(k.nextDelayed, k.nextPa
 // Tick goes on with long writes, and makes jobs ready whose time has come.
 func (k *Book) Tick() {
 	if k.out.Due(k.nextPart) {
-		k.writeParts()
+		k.doPart()
 	}
 	if !k.out.Due(k.nextDelayed) {
 		return
@@ -352,7 +354,7 @@ func (k *Book) Check() error {
 			if !j.State.Ended() {
 				again.open++
 			}
-			if (j.State == model.Running) != (k.running[j.ID] != nil) || j.State.Waiting() && b.failed > 0 {
+			if (j.State == model.Running) != (k.running[j.ID] != nil) || j.State.Waiting() && b.failed > 0 && !b.behind {
 				return fmt.Errorf("%s is %s, and is filed otherwise", j, j.State)
 			}
 		}

@@ -58,14 +58,8 @@ func (k *Book) passOn(parent *entry) {
 	for _, b := range parent.dependants {
 		switch was, is := b.takes(parent.ID, before), b.takes(parent.ID, parent.outcome); {
 		case b.forgotten:
-		case is == failed && b.open > 0:
-			k.orphan(b, parent)
-		case was == failed && b.failed == 0:
-			for _, j := range b.jobs {
-				if j.Orphaned {
-					k.requeue(j)
-				}
-			}
+		case is == failed && b.open > 0, was == failed && b.failed == 0:
+			k.follow(b)
 		case b.unmet == 0, b.unmet == 1 && was == succeeded:
 			for _, j := range b.jobs {
 				k.changed = append(k.changed, j.ID)
@@ -74,20 +68,37 @@ func (k *Book) passOn(parent *entry) {
 	}
 }
 
-// orphan cancels the jobs that wait for a parent in vain.
-func (k *Book) orphan(b *batch, parent *entry) {
+// follow cancels the jobs that wait for a parent in vain, or with no such parent
+// revives those that were. It leaves what does not fit in this part for the next.
+func (k *Book) follow(b *batch) {
+	if b.behind || b.forgotten {
+		return
+	}
+	var reason string
+	if b.failed > 0 {
+		reason = fmt.Sprintf("job %d, which it waited for, did not succeed", k.firstParent(b, failed).ID)
+	}
 	for _, j := range b.jobs {
-		if j.State.Waiting() {
-			j.Orphaned = true
-			k.conclude(j, model.Cancelled, fmt.Sprintf("job %d, which it waited for, did not succeed", parent.ID))
+		switch orphan := b.failed > 0; {
+		case orphan && !j.State.Waiting(), !orphan && !j.Orphaned:
+		case k.followed >= partJobs:
+			k.behind, b.behind = append(k.behind, b), true
+			return
+		case orphan:
+			k.followed, j.Orphaned = k.followed+1, true
+			k.conclude(j, model.Cancelled, reason)
+		default:
+			k.followed++
+			k.requeue(j)
 		}
 	}
 }
 
-// orphanIfFailed covers a parent that failed while the submission was being committed.
+// orphanIfFailed covers a parent that failed while the submission was being committed,
+// and a crash between two parts.
 func (k *Book) orphanIfFailed(b *batch) {
 	if b.failed > 0 && b.open > 0 {
-		k.orphan(b, k.firstParent(b, failed))
+		k.follow(b)
 	}
 }
 

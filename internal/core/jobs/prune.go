@@ -29,25 +29,9 @@ func (k *Book) Prune(keep time.Duration) (forgotten []int64) {
 	}
 	if len(forgotten) > 0 {
 		k.batches = slices.DeleteFunc(k.batches, func(b *batch) bool { return b.forgotten })
-		k.deletePart()
+		k.saveOutdated()
 		// Not after the commit: on a full disk, this is what makes room for it.
 		k.out.Do(effect.RemoveFolders{Jobs: forgotten})
 	}
 	return forgotten
-}
-
-// discard has the records of jobs deleted, part by part, whose submission has none.
-func (k *Book) discard(jobs []*entry) {
-	for _, j := range jobs {
-		k.discarded = append(k.discarded, j.ID)
-	}
-	k.nextPart = effect.Earliest(k.nextPart, k.out.Now().Add(partPause))
-}
-
-func (k *Book) deletePart() {
-	n := min(len(k.discarded), partBytes/recordBytes)
-	for _, id := range k.discarded[:n] {
-		jobTable.Delete(k.out, effect.Number(id))
-	}
-	k.discarded = k.discarded[n:]
 }

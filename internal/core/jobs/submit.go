@@ -2,19 +2,10 @@ package jobs
 
 import (
 	"slices"
-	"time"
 
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
-)
-
-const (
-	// partBytes is about how much one commit takes of a long write, and partPause the
-	// gap between two parts, in which other users are served.
-	partBytes, partPause = 400 << 10, time.Millisecond
-	// recordBytes is the size of a job's record without its command.
-	recordBytes = 200
 )
 
 // A submitted is a submission that is being written, and is no part of the Book until
@@ -58,15 +49,6 @@ func (k *Book) writePart(s *submitted) {
 	k.out.CommitNow()
 }
 
-// writeParts goes on with the oldest long submission, and with the deletions.
-func (k *Book) writeParts() {
-	k.nextPart = time.Time{} // until this is committed
-	if i := slices.IndexFunc(k.unsaved, func(s *submitted) bool { return !s.written() }); i >= 0 {
-		k.writePart(k.unsaved[i])
-	}
-	k.deletePart()
-}
-
 // AddGuest adds an attempt of another watcher's as a job of this one.
 func (k *Book) AddGuest(s model.Submission, env model.JobEnvironment, command model.Command) {
 	b := &batch{Submission: s}
@@ -97,6 +79,7 @@ func (k *Book) eraseBatch(b *batch) {
 // those that are free again.
 func (k *Book) Committed(err error, lastID int64) int64 {
 	unsaved := effect.Take(&k.unsaved)
+	k.followed = 0
 	if err != nil {
 		return k.refuse(unsaved, err, lastID)
 	}
@@ -109,9 +92,7 @@ func (k *Book) Committed(err error, lastID int64) int64 {
 		k.orphanIfFailed(k.add(s.batch.Submission, s.batch.jobs))
 		k.out.Do(effect.Reply{Call: s.call, IDs: []int64{s.batch.ID}})
 	}
-	if len(k.unsaved)+len(k.discarded) > 0 {
-		k.nextPart = effect.Earliest(k.nextPart, k.out.Now().Add(partPause))
-	}
+	k.planPart()
 	return lastID
 }
 

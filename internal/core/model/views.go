@@ -124,5 +124,5 @@ func UnlessZero[T comparable](v T) *T {
 	if v == zero {
 		return nil
 	}
-	return &v
+	return new(v)
 }
