@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -56,6 +57,10 @@ func (s *State) WantsSupervisor() (wants, forAWhile bool) {
 	return s.line.Len() > 0, !s.sampling.Busy()
 }
 
+// QueuePage is how many jobs Queue lists at once, if the request has no Most. After
+// so many, or more, the rest must be asked for.
+const QueuePage = 10_000
+
 // Queue lists jobs and waiting commands by id.
 func (s *State) Queue(c model.Caller, r model.QueueRequest) []model.JobView {
 	room := r.Most - s.jobs.Counts()[model.Running] // for those that do not run
@@ -65,8 +70,13 @@ func (s *State) Queue(c model.Caller, r model.QueueRequest) []model.JobView {
 		listed = s.jobs.All()
 	}
 	var j jobs.Job // one for all, or each would be copied to the heap
+	end := int64(math.MaxInt64)
 	for j = range listed {
-		if j.Over && !r.All && (!r.Sweeps || j.Open == 0) || !r.Matches(c, j.Of.User, j.State) || sweeps.count(&j, views) {
+		if r.Most <= 0 && len(views) == QueuePage {
+			end = j.ID - 1
+			break
+		}
+		if j.ID <= r.After || j.Over && !r.All && (!r.Sweeps || j.Open == 0) || !r.Matches(c, j.Of.User, j.State) || sweeps.count(&j, views) {
 			continue
 		}
 		if j.State != model.Running {
@@ -75,9 +85,6 @@ func (s *State) Queue(c model.Caller, r model.QueueRequest) []model.JobView {
 		if r.Most <= 0 || j.State == model.Running && len(views) < r.Most || j.State != model.Running && room >= 0 {
 			if r.Fold {
 				sweeps.list(&j, len(views))
-			}
-			if len(views) == cap(views) { // append would copy a long list five times over
-				views = slices.Grow(views, len(views))
 			}
 			views = append(views, x.jobView(c, &j))
 		}
@@ -90,6 +97,7 @@ func (s *State) Queue(c model.Caller, r model.QueueRequest) []model.JobView {
 	for _, l := range s.leases.Where(func(l *leases.Lease) bool { return l.Run != 0 && r.Matches(c, l.User, model.Running) }) {
 		views = append(views, s.runView(l))
 	}
+	views = slices.DeleteFunc(views, func(v model.JobView) bool { return v.ID <= r.After || v.ID > end })
 	slices.SortFunc(views, func(a, b model.JobView) int { return cmp.Compare(a.ID, b.ID) })
 	return views
 }

@@ -62,7 +62,9 @@ func (x *explainer) reason(id int64) string {
 		return "is tried again in " + units.FormatDuration(max(j.NotBefore.Sub(s.out.Now()), time.Second).Round(time.Second))
 	case withheld != "" && r.Draft == "":
 		return withheld
-	case !inLine && offer != nil && offer.Host != model.AnyHost:
+	case !inLine && offer == nil:
+		return "has just been submitted"
+	case !inLine && offer.Host != model.AnyHost:
 		return fmt.Sprintf("offered to %s; `gpuwatch why %d` asks it", offer.Host, id)
 	case !inLine:
 		return "offered to the fleet"

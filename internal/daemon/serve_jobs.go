@@ -46,9 +46,19 @@ func (w *Watcher) queue(ctx context.Context, c model.Caller, r model.QueueReques
 	if err := w.awaitGPUs(ctx); err != nil {
 		return nil, err
 	}
-	jobs, err := read(ctx, w, c, func(s *core.State) ([]model.JobView, error) { return s.Queue(c, r), nil })
+	jobs := []model.JobView{}
+	for more := true; more; { // other users are served between the pages
+		page, err := read(ctx, w, c, func(s *core.State) ([]model.JobView, error) { return s.Queue(c, r), nil })
+		if err != nil {
+			return nil, err
+		}
+		for i := range page {
+			r.After = max(r.After, page[i].ID, page[i].LastAlike)
+		}
+		jobs, more = append(jobs, page...), r.Most <= 0 && len(page) >= core.QueuePage
+	}
 	w.expectStarts(ctx, jobs)
-	return jobs, err
+	return jobs, nil
 }
 
 // jobsPerStep is how many jobs one step changes, so that other users are served in between.

@@ -22,14 +22,14 @@ func TestALongSweepIsOneRowAndOutlivesTheWatcher(t *testing.T) {
 	t.Parallel()
 	h := lab.New(t, 1)
 	h.Watch()
-	submitWaiting(h, 4500, "--name", "long")
+	submitWaiting(h, 10_700, "--name", "long") // more than a page of the list
 	h.Watcher().Kill()
 	h.Watch()
 	h.Run("cancel", "2-600")
 	h.Run("pause", "4000-4500")
-	wantWords(t, h.Run("queue"), "1-4500", "long", "3400 queued, 501 paused, 599 cancelled", "--when", "job 4000: paused by")
+	wantWords(t, h.Run("queue"), "1-10700", "long", "9600 queued, 501 paused, 599 cancelled", "--when", "job 4000: paused by")
 	wantWords(t, h.Run("why", "3999"), "number 3400 in line")
-	if list := h.Run("queue", "--json"); strings.Count(list, `"id"`) != 3901 || strings.Contains(list, "alike") {
+	if list := h.Run("queue", "--json"); strings.Count(list, `"id"`) != 10_101 || strings.Contains(list, "alike") {
 		t.Errorf("the JSON is folded: %.500s", list)
 	}
 }

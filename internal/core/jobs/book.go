@@ -61,6 +61,8 @@ type entry struct {
 	dependants    []*batch
 	outcome       outcome
 	quickFailures int
+	// arriving is set while it is in the backlog's list of that name.
+	arriving bool
 }
 
 // A batch is a submission with its jobs.
@@ -152,7 +154,9 @@ func (k *Book) index(j *entry) {
 	if !j.NotBefore.IsZero() {
 		k.delayed[j.ID], k.nextDelayed = j, effect.Earliest(k.nextDelayed, j.NotBefore)
 	}
-	k.changed = append(k.changed, j.ID)
+	if !j.arriving {
+		k.changed = append(k.changed, j.ID)
+	}
 }
 
 func (k *Book) unindex(j *entry) {
@@ -235,7 +239,7 @@ func (j *entry) copy() Job {
 	}
 	return Job{
 		Job: j.Job, Of: of, Size: len(b.jobs), Open: b.open, Lease: j.lease, Tail: j.tail,
-		Ready: j.State == model.Queued && b.unmet == 0 && j.NotBefore.IsZero(), Over: j.over(),
+		Ready: j.State == model.Queued && b.unmet == 0 && j.NotBefore.IsZero() && !j.arriving, Over: j.over(),
 	}
 }
 

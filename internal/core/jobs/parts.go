@@ -21,6 +21,8 @@ const (
 type backlog struct {
 	// unsaved are the submissions that are being written.
 	unsaved []*submitted
+	// arriving are the later jobs of long sweeps, which are accepted and not ready yet.
+	arriving []*entry
 	// outdated are the jobs whose records are yet to be written, or deleted.
 	outdated []int64
 	// behind are the submissions whose jobs have yet to follow a parent's outcome.
@@ -34,13 +36,19 @@ type backlog struct {
 func (k *Book) Behind() bool { return len(k.behind) > 0 }
 
 func (k *Book) planPart() {
-	if len(k.unsaved)+len(k.outdated)+len(k.behind) > 0 {
+	if len(k.unsaved)+len(k.arriving)+len(k.outdated)+len(k.behind) > 0 {
 		k.nextPart = effect.Earliest(k.nextPart, k.out.Now().Add(partPause))
 	}
 }
 
 func (k *Book) doPart() {
 	k.nextPart = time.Time{} // until this is committed
+	k.out.Commit()
+	n := min(len(k.arriving), 5*partJobs) // they write nothing
+	for _, j := range k.arriving[:n] {
+		j.arriving, k.changed = false, append(k.changed, j.ID)
+	}
+	k.arriving = k.arriving[n:]
 	if i := slices.IndexFunc(k.unsaved, func(s *submitted) bool { return !s.written() }); i >= 0 {
 		k.writePart(k.unsaved[i])
 	}
@@ -49,6 +57,13 @@ func (k *Book) doPart() {
 		b := k.behind[0]
 		k.behind, b.behind = k.behind[1:], false
 		k.follow(b)
+	}
+}
+
+// arriveLater leaves all but the first of a sweep's jobs for later parts.
+func (k *Book) arriveLater(jobs []*entry) {
+	for _, j := range jobs[min(len(jobs), partJobs):] {
+		j.arriving, k.arriving = true, append(k.arriving, j)
 	}
 }
 

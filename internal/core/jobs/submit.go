@@ -89,6 +89,7 @@ func (k *Book) Committed(err error, lastID int64) int64 {
 			continue
 		}
 		k.out.RaiseSaved(s.queued)
+		k.arriveLater(s.batch.jobs)
 		k.orphanIfFailed(k.add(s.batch.Submission, s.batch.jobs))
 		k.out.Do(effect.Reply{Call: s.call, IDs: []int64{s.batch.ID}})
 	}

@@ -49,6 +49,8 @@ type QueueRequest struct {
 	All bool `json:"all"`
 	// Sweeps adds the ended jobs of sweeps that are not over.
 	Sweeps bool `json:"sweeps"`
+	// After is the last id of the page before, inside a watcher.
+	After int64 `json:"-"`
 	// Fold lets a job of a sweep stand for those like it. A watcher that ignores this
 	// lists them all, which sums up to the same.
 	Fold bool `json:"fold,omitempty"`
