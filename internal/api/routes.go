@@ -37,8 +37,8 @@ var (
 	WhyJob = Route[int64, model.JobStanding]{"why-job", FleetWide}
 
 	DefaultTime = Route[None, time.Duration]{"default-time", Local}
-	Show = Route[int64, model.JobDetails]{"show", FleetWide}
-	Edit = Route[model.EditRequest, model.Edited]{"edit", FleetWide}
+	Show        = Route[int64, model.JobDetails]{"show", FleetWide}
+	Edit        = Route[model.EditRequest, model.Edited]{"edit", FleetWide}
 	// Editable takes a request that has no commands yet.
 	Editable = Route[model.EditRequest, model.Editable]{"editable", FleetWide}
 	// Inspect reads the ends of the logs of up to MaxInspected jobs, and skips those of others.
