@@ -19,7 +19,7 @@ func (s *State) Show(c model.Caller, id int64) (model.JobDetails, *jobs.Job, err
 	for _, a := range j.Attempts() {
 		view := model.AttemptView{
 			Attempt: a.Attempt, State: a.State, Reason: a.Reason, Host: s.self.Host, GPUs: append([]int{}, a.GPUs...),
-			Started: a.Started, Ended: model.UnlessZero(a.Ended), ExitCode: a.ExitCode, PeakMemory: a.PeakMemory,
+			Started: a.Started, Ended: model.UnlessZero(a.Ended), ExitCode: a.ExitCode, PeakMemory: a.PeakMemory, Devices: a.Devices,
 		}
 		if a.Away != nil {
 			view.Host = a.Away.Host

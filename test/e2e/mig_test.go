@@ -52,6 +52,19 @@ func TestJobsGetMIGInstancesByUUID(t *testing.T) {
 	}
 }
 
+func TestTheDashboardShowsInstancesUnderTheirCard(t *testing.T) {
+	t.Parallel()
+	h := lab.New(t, 2)
+	h.Driver.Split(1, "3g.40gb", "1g.10gb")
+	h.Configure("rules: [%s]\nweb: {listen: 0}", offerIdle)
+	h.Watch()
+	h.Run("acquire", "--mig", "3g.40gb", "--ttl", "1h", "--note", "my thesis")
+	b := openBrowser(h, dashboardIn(t, h.Log))
+	b.await(".card.split .instance", "my thesis")
+	b.await("#summary", "1 of 2 MIG instances free")
+	b.checkPage()
+}
+
 func TestWatchersShareASplitCardAndNoInstance(t *testing.T) {
 	t.Parallel()
 	for _, guard := range []string{"locks", "Redis"} {

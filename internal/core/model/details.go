@@ -46,6 +46,8 @@ type AttemptView struct {
 	Started  time.Time  `json:"started"`
 	Ended    *time.Time `json:"ended"`
 	ExitCode *int       `json:"exit_code"`
+	// Devices has the UUIDs of its GPUs, or that of its MIG instance.
+	Devices []string `json:"devices,omitempty"`
 	// PeakMemory is the most MiB that it was seen to hold on all its GPUs.
 	PeakMemory float64 `json:"peak_memory,omitempty"`
 	Findings

@@ -16,13 +16,14 @@ var (
 	seed  = flag.Int("seed", 1, "the first seed")
 )
 
-// Three hosts are a fleet, and a fourth watcher shares the first one's GPUs.
-const setUp = `host a gpus=2 fleet
+// Three hosts are a fleet, and a fourth watcher shares the first one's GPUs, of which one is split.
+const setUp = `host a gpus=3 fleet
 host b gpus=2 fleet
 host c gpus=1 fleet
 host d machine=a
 config queue: {max_gpus_per_user: 3, grace: 5s}
 rule {name: idle, each: process, when: util < 5 and command == "notebook", for: 2s, do: [{notify: mail}, {reap: {after: 1s, kill: true}}]}
+gpu 2 split=1g.10gb,3g.40gb
 `
 
 // A template is a command, in which each word is one of those between its bars. A dash is none.
@@ -35,8 +36,10 @@ var templates = []string{
 	"submit user=alice|user=bob preemptible -|count=3|gpus=2 -|host=any|host=b -|grace=1s",
 	"submit after-any=1|after-any=1-3 -|after=2",
 	"exit 1|2|3|4",
+	"submit user=alice|user=bob mig=any|mig=1g.10gb -|count=3 -|host=any -|-|preemptible",
+	"gpu 2 split=1g.10gb,3g.40gb|split=1g.10gb,1g.10gb,1g.10gb",
 	"cancel|cancel|retry|pause|resume 1|2|3|4|1-6 user=root -|-|force",
-	"acquire user=alice|user=bob time=2s|time=20s -|gpus=2 no-wait|timeout=5s",
+	"acquire user=alice|user=bob time=2s|time=20s -|-|gpus=2|gpus=2|mig=any no-wait|timeout=5s",
 	"run python -|stubborn -|time=3s",
 	"release|renew user=alice|user=bob ttl=4s -|all|gpu-ids=0",
 	"alert user=root when=idle reserve=5s",
@@ -59,6 +62,9 @@ var command = rapid.Custom(func(t *rapid.T) string {
 	template := rapid.SampledFrom(templates).Draw(t, "template")
 	if strings.HasPrefix(template, "submit") && line[0] == "d:" { // it is in no fleet
 		template = strings.NewReplacer("host=any", "-", "host=b", "-").Replace(template)
+	}
+	if strings.HasPrefix(template, "gpu 2") { // only the first machine has one
+		line[0] = "a:"
 	}
 	for _, choices := range strings.Fields(template + " -|&") {
 		if word := rapid.SampledFrom(strings.Split(choices, "|")).Draw(t, "word"); word != "-" {
