@@ -29,6 +29,12 @@ const (
 	LeaseIntruded Type = "lease.intruded"
 	ProcessReaped Type = "process.reaped"
 
+	BookingAdded    Type = "booking.added"
+	BookingStarted  Type = "booking.started"
+	BookingBlocked  Type = "booking.blocked"
+	BookingIntruded Type = "booking.intruded"
+	BookingEnded    Type = "booking.ended"
+
 	GPULost          Type = "gpu.lost"
 	GPUXid           Type = "gpu.xid"
 	GPUFaulty        Type = "gpu.faulty"
@@ -58,6 +64,7 @@ func Types() []Type {
 		RuleFired, RuleRepeated, RuleResolved, RuleGaveUp,
 		JobQueued, JobPaused, JobRunning, JobSucceeded, JobFailed, JobCancelled, JobTimedOut, JobLost, JobStrayed, JobPreempted,
 		LeaseAcquired, LeaseRenewed, LeaseReleased, LeaseExpiring, LeaseReaped, LeaseIntruded, ProcessReaped,
+		BookingAdded, BookingStarted, BookingBlocked, BookingIntruded, BookingEnded,
 		GPULost, GPUXid, GPUFaulty, GPURecovered, GPUDrained, GPUUndrained, SamplerFailed, SamplerRecovered,
 		AlertCancelled, NotifyFailed, NotifyTest, ExecFailed, AllocateFailed, ConfigReloaded, ConfigRejected,
 		HostLost, HostRecovered, StoreFailed, StoreRecovered,

@@ -83,6 +83,8 @@ type Lease struct {
 	Memory float64 `json:"memory,omitempty"`
 	// Preemptible marks a job that gives way to its watcher's other requests.
 	Preemptible bool `json:"preemptible,omitempty"`
+	// Booking is set if it is no lease, but shows the unused GPUs of the booking with this id.
+	Booking int64 `json:"booking,omitempty"`
 	// Foreign marks the lease of another watcher or another program.
 	Foreign bool `json:"foreign,omitempty"`
 }

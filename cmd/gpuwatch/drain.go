@@ -1,9 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -14,15 +17,24 @@ import (
 
 func newDrainCommand(*app) *cobra.Command {
 	var r model.DrainRequest
+	var later plannedDrain
 	cmd := &cobra.Command{
 		Use:   "drain",
 		Short: "Keep new work off GPUs",
 		Long: `Keep new work off all GPUs, or the named ones, until undrain. What runs goes on.
 With --release-driver the watcher also lets go of NVML, as a reset or an upgrade
-needs; until undrain it then reads no GPU and starts nothing on any.`,
-		Example: "  gpuwatch drain --gpu-ids 2 --reason 'fan is failing'\n  gpuwatch drain --release-driver",
-		Args:    cobra.NoArgs,
+needs; until undrain it then reads no GPU and starts nothing on any.
+
+With --at, --for or --fleet it is a booking for nobody, and prints its id. Until
+then, only jobs start that will end in time. "gpuwatch book --cancel ID" calls it off.`,
+		Example: `  gpuwatch drain --gpu-ids 2 --reason 'fan is failing'
+  gpuwatch drain --release-driver
+  gpuwatch drain --at 'fri 8:00' --for 4h --fleet --reason 'driver upgrade'`,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if later != (plannedDrain{}) || cmd.Flags().Changed("for") {
+				return later.book(cmd, r)
+			}
 			gpus, err := api.Drain.Call(cmd.Context(), client(), r)
 			if err != nil {
 				return err
@@ -42,11 +54,42 @@ needs; until undrain it then reads no GPU and starts nothing on any.`,
 	cmd.Flags().StringVar(&r.Reason, "reason", "", "tell others why: `TEXT`")
 	cmd.Flags().BoolVar(&r.CPUJobs, "cpu-jobs", false, "also keep jobs from starting that need no GPU, until all GPUs are undrained")
 	cmd.Flags().BoolVar(&r.ReleaseDriver, "release-driver", false, "also let go of the driver")
+	cmd.Flags().Var((*timeFlag)(&later.at), "at", "begin then, such as 'fri 8:00'")
+	cmd.Flags().Var((*durationFlag)(&later.length), "for", "end by itself after this long")
+	cmd.Flags().BoolVar(&later.fleet, "fleet", false, "on every host of the fleet")
+	for _, planned := range []string{"at", "for", "fleet"} {
+		exclusiveFlags(cmd, planned, "cpu-jobs")
+		exclusiveFlags(cmd, planned, "release-driver")
+	}
 	return cmd
+}
+
+// A plannedDrain has the flags that make a drain a booking.
+type plannedDrain struct {
+	at     time.Time
+	length time.Duration
+	fleet  bool
+}
+
+func (d plannedDrain) book(cmd *cobra.Command, drain model.DrainRequest) error {
+	span := model.Span{Start: cmp.Or(d.at, time.Now())}
+	if cmd.Flags().Changed("for") {
+		span.End = span.Start.Add(d.length)
+	}
+	r := model.BookRequest{Drain: true, GPUIDs: drain.GPUs, Note: drain.Reason, Times: []model.Span{span}}
+	if err := r.Check(); err != nil {
+		return err
+	}
+	noteTime(cmd, "at", d.at)
+	return onHosts(cmd, d.fleet, api.Book, r, func(host string, booked model.Booked) {
+		noteLines(cmd, host, booked.Lines)
+		fmt.Fprintln(cmd.OutOrStdout(), strings.TrimPrefix(fmt.Sprintf("%s:%d", text.Line(host), booked.ID), ":"))
+	})
 }
 
 func newUndrainCommand(*app) *cobra.Command {
 	var r model.DrainRequest
+	var fleet bool
 	cmd := &cobra.Command{
 		Use:   "undrain",
 		Short: "Take GPUs back into service",
@@ -59,21 +102,19 @@ driver still reports stays. To reset a GPU, wait until no program uses it, then:
 		Example: "  gpuwatch undrain\n  gpuwatch undrain --gpu-ids 2",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			lines, err := api.Undrain.Call(cmd.Context(), client(), r)
-			if err != nil {
-				return err
-			}
-			lines = append(lines, stillFaulty(cmd.Context(), r.GPUs)...)
-			if len(lines) == 0 {
-				lines = []string{"none of these GPUs was out of service"}
-			}
-			for _, line := range lines {
-				note(cmd, "%s", line)
-			}
-			return nil
+			return onHosts(cmd, fleet, api.Undrain, r, func(host string, lines []string) {
+				if !fleet {
+					lines = append(lines, stillFaulty(cmd.Context(), r.GPUs)...)
+				}
+				if len(lines) == 0 {
+					lines = []string{"none of these GPUs was out of service"}
+				}
+				noteLines(cmd, host, lines)
+			})
 		},
 	}
 	cmd.Flags().Var((*indicesFlag)(&r.GPUs), "gpu-ids", "only these GPUs")
+	cmd.Flags().BoolVar(&fleet, "fleet", false, "on every host of the fleet")
 	return cmd
 }
 

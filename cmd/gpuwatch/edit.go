@@ -108,6 +108,7 @@ func (f *editFlags) edit(cmd *cobra.Command, args []string, r model.EditRequest,
 	if err != nil {
 		return err
 	}
+	noteTime(cmd, "begin", f.Begin)
 	for _, g := range groups {
 		r.Pick.Jobs = g.jobs
 		edited, failure := f.editOn(cmd, client().On(g.host), r, command)

@@ -62,6 +62,30 @@ func (f *durationFlag) String() string {
 	return units.FormatDuration(time.Duration(*f))
 }
 
+// A timeFlag takes 14:00, "thu 14:00" or +2h.
+type timeFlag time.Time
+
+func (*timeFlag) Type() string   { return "TIME" }
+func (*timeFlag) String() string { return "" }
+
+func (f *timeFlag) Set(s string) error {
+	t, err := units.ParseTime(s, time.Now())
+	*f = timeFlag(t)
+	return err
+}
+
+// noteTime repeats how a timeFlag was read, if it was given.
+func noteTime(cmd *cobra.Command, flag string, t time.Time) {
+	if t.IsZero() {
+		return
+	}
+	distance := "in " + units.FormatDuration(time.Until(t).Round(time.Second))
+	if ago := time.Since(t); ago > 0 {
+		distance = units.FormatDuration(ago.Round(time.Second)) + " ago"
+	}
+	note(cmd, "--%s is %s (%s)", flag, t.Format("Mon 2 Jan 2006 15:04 MST"), distance)
+}
+
 // A durationsFlag takes a list: 1m,2m,5m.
 type durationsFlag []time.Duration
 

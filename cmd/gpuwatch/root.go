@@ -40,7 +40,7 @@ func newRootCommand() *cobra.Command {
 	}
 	group("Everyday commands", newStatusCommand, newAlertCommand, newSubmitCommand, newQueueCommand, newShowCommand, newLogsCommand, newCancelCommand)
 	group("More for jobs", newRunCommand, newWhyCommand, newEditCommand, newRetryCommand, newPauseCommand, newResumeCommand)
-	group("Find and reserve GPUs", newFreeCommand, newForecastCommand, newWaitCommand, newAcquireCommand, newReleaseCommand, newRenewCommand, newLeasesCommand)
+	group("Find and reserve GPUs", newFreeCommand, newForecastCommand, newWaitCommand, newAcquireCommand, newReleaseCommand, newRenewCommand, newLeasesCommand, newBookCommand)
 	group("Look back", newEventsCommand, newReportCommand, newReplayCommand)
 	group("Run the watcher", newDemoCommand, newInitCommand, newCheckCommand, newDoctorCommand, newWatchCommand, newStartCommand, newStopCommand,
 		newDrainCommand, newUndrainCommand, newRepairCommand, newServiceCommand)

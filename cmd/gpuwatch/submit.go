@@ -51,6 +51,7 @@ A sweep is accepted whole or not at all.`,
 			} else if err != nil {
 				return err
 			}
+			noteTime(cmd, "begin", f.Begin)
 			if f.DryRun {
 				return f.dryRun(cmd)
 			}
@@ -79,6 +80,7 @@ func (f *submitFlags) add(a *app, cmd *cobra.Command) {
 	shellFlag(cmd, &f.shell)
 	flags.StringVar(&f.sweep.Name, "name", "", "what the queue calls it")
 	flags.Var((*durationFlag)(&f.Need.Time), "time", "end it after this long; a short limit may let it start sooner")
+	flags.Var((*timeFlag)(&f.Begin), "begin", "do not start it before then, such as 22:00 or +2h")
 	flags.IntVar(&f.Retries, "retries", 0, "run it up to `N` more times if it fails")
 	flags.StringArrayVar(&f.after, "after", nil, "start only once these `JOB`s have succeeded")
 	flags.StringArrayVar(&f.afterAny, "after-any", nil, "start only once these `JOB`s have ended, in whatever way")

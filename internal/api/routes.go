@@ -24,7 +24,7 @@ var (
 	Forecast = Route[model.ForecastRequest, model.Forecast]{"forecast", FleetWide}
 	Hosts    = Route[None, []model.Host]{"hosts", Optional}
 	Drain    = Route[model.DrainRequest, []int]{"drain", Local}
-	Undrain  = Route[model.DrainRequest, []string]{"undrain", Local}
+	Undrain  = Route[model.DrainRequest, []string]{"undrain", FleetWide}
 
 	Submit = Route[model.SubmitRequest, int64]{"submit", Local}
 	Queue  = Route[model.QueueRequest, []model.JobView]{"queue", FleetWide}
@@ -50,7 +50,9 @@ var (
 	Renew   = Route[model.LeaseRequest, []sampler.Lease]{"renew", Local}
 	Leases  = Route[None, []sampler.Lease]{"leases", FleetWide}
 
-	Bookings = Route[None, []model.BookingView]{"bookings", FleetWide}
+	Book          = Route[model.BookRequest, model.Booked]{"book", FleetWide}
+	CancelBooking = Route[int64, None]{"cancel-booking", FleetWide}
+	Bookings      = Route[None, []model.BookingView]{"bookings", FleetWide}
 
 	WhyRule     = Route[string, rules.Explanation]{"why-rule", Local}
 	AddAlert    = Route[model.AlertRequest, model.Alert]{"add-alert", Local}

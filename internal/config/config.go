@@ -82,6 +82,8 @@ type Queue struct {
 	BesideOutsiders bool          `yaml:"beside_outsiders" doc:"Whether a system watcher accepts --beside-outsiders."`
 	UUIDs           bool          `yaml:"uuids" doc:"Put UUIDs, not indices, in CUDA_VISIBLE_DEVICES."`
 	Keep            time.Duration `yaml:"keep" default:"30d" min:"1s" doc:"How long finished jobs and their logs are kept."`
+	BookingMargin   time.Duration `yaml:"booking_margin" default:"12h" doc:"How long before a booking a job without --time no longer starts on its GPUs."`
+	MaxBooking      int           `yaml:"max_booking" default:"200" doc:"The GPU-hours that a user other than root may have booked ahead. 0 lets only root book."`
 	Grace           time.Duration `yaml:"grace" default:"10s" doc:"The time from TERM to KILL."`
 }
 

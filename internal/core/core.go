@@ -96,8 +96,9 @@ const countersTable = effect.Table[counters]("vitals")
 
 // counters are the watcher's own few values.
 type counters struct {
-	LastJob   int64 `json:"last_job"`
-	LastAlert int64 `json:"last_alert"`
+	LastJob     int64 `json:"last_job"`
+	LastAlert   int64 `json:"last_alert"`
+	LastBooking int64 `json:"last_booking,omitempty"`
 	// DriverReleased is set from drain --release-driver until undrain.
 	DriverReleased bool `json:"driver_released,omitempty"`
 	// CPUDrained is the reason of a drain --cpu-jobs.
@@ -164,7 +165,7 @@ func (s *State) leasesByJob() map[int64]string {
 // Check returns an error if a part's own invariants do not hold, or the parts
 // disagree. It takes time in proportion to the state.
 func (s *State) Check() error {
-	errs := []error{s.jobs.Check(), s.leases.Check()}
+	errs := []error{s.jobs.Check(), s.leases.Check(), s.bookings.Check()}
 	for j := range s.jobs.All() {
 		l, leased := s.leases.Get(j.Lease)
 		if _, inLine := s.line.Get(j.ID); inLine != runsHere(&j) {

@@ -47,6 +47,7 @@ func (in Undrain) apply(s *State) {
 	if s.refuse(in.From, err) {
 		return
 	}
+	lines = append(lines, s.bookings.Undrain(in.Request.GPUs, in.Caller.Name)...)
 	if s.counters.CPUDrained != "" && len(in.Request.GPUs) == 0 {
 		line := "jobs that need no GPU start again; they were drained: " + s.counters.CPUDrained
 		s.out.Raise(event.Event{Type: event.GPUUndrained, User: in.Caller.Name, Message: line})

@@ -29,8 +29,8 @@ func (s *State) checkLimit(j *jobs.Job, limit time.Duration) error {
 	if limit > j.Of.Need.Time {
 		err = cmp.Or(err, s.limitsOf(j.Of.User.Name).Check(need))
 	}
-	if err == nil && here && l.Borrowed && !l.Expires.IsZero() && until.After(l.Expires) {
-		err = s.line.Extend(s.placementHost(), l.GPUs, until)
+	if err == nil && here && !l.Expires.IsZero() && until.After(l.Expires) {
+		err = s.line.Extend(s.placementHost(), &l.Lease, until)
 	}
 	if err != nil {
 		return model.Refused.Errorf("%s cannot have --time %s: %v", j, units.FormatDuration(limit), err)

@@ -74,7 +74,7 @@ func (s *State) mustListen() bool {
 	fresh := s.sampling.Fresh()
 	offers := func(view mig.View) bool { return s.rules.OffersAny(view.Snapshot, s.cards.Taken) }
 	joinable := func(l *leases.Lease) bool { return l.Shared || l.Reserved || l.Preemptible }
-	return s.rules.MayReserve() || fresh != nil &&
+	return s.rules.MayReserve() || s.bookings.Begun() || fresh != nil &&
 		(s.rules.OffersAny(fresh, s.cards.Taken) || slices.ContainsFunc(mig.Views(fresh), offers) || len(s.leases.Where(joinable)) > 0)
 }
 

@@ -91,6 +91,7 @@ func (s *State) Scene(user string, gpus int) (*forecast.Scene, forecast.Request)
 	m.offered, m.when = s.rules.Offered(m.host.Snapshot, m.vacant), s.line.Verdicts(s.sampling.Latest(), m.host.Snapshot, m.vacant)
 	scene := &forecast.Scene{
 		Model: s.learned.Clone(), Snapshot: m.host.Snapshot, Now: s.out.Now(), Withheld: map[int]time.Duration{}, Bookings: m.booked(),
+		Margin: s.cfg.Queue.BookingMargin,
 	}
 	for i := range m.vacant.GPUs {
 		if index := m.vacant.GPUs[i].Index; !m.host.Offered[index].Now {

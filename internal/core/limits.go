@@ -126,5 +126,6 @@ func (s *State) limits() placement.Limits {
 	q := &s.cfg.Queue
 	return placement.Limits{
 		Users: s.limitsOf, KeepFree: q.KeepFree, MaxCPUJobs: cmp.Or(q.MaxCPUJobs, max(s.setup.Cores, minCPUJobs)), GPUOrder: q.GPUOrder,
+		BookingMargin: q.BookingMargin,
 	}
 }

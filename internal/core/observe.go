@@ -54,6 +54,7 @@ func (s *State) observe(in Sampled) {
 		s.sampling.Want() // it took so long that it tells of the past
 		return
 	}
+	s.followBookings(snapshot)
 	s.sampling.Record()
 	s.learn(snapshot)
 	changes := s.rules.Step(snapshot, s.sampling.TakeRecheck())

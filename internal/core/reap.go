@@ -5,6 +5,7 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/core/actions"
+	"github.com/gpuwatch/gpuwatch/internal/core/bookings"
 	"github.com/gpuwatch/gpuwatch/internal/core/devices"
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
@@ -21,7 +22,9 @@ type target struct {
 // reap reports whether it is done with the subject.
 func (s *State) reap(r actions.Reap) bool {
 	targets, known := s.targetsOf(r)
-	switch {
+	switch booking, isBooking := bookings.OfLease(r.Lease); {
+	case known && r.OfLease && isBooking:
+		s.bookings.Reap(booking, r.GPUs, r.Rule)
 	case known && r.OfLease:
 		s.reapLease(r, targets)
 	case known:

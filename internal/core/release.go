@@ -74,10 +74,7 @@ func (s *State) pickToRenew(c model.Caller, r model.LeaseRequest) ([]leases.Leas
 		if err := s.checkExtension(&l.Lease, s.out.Now().Add(r.TTL)); err != nil {
 			return nil, err
 		}
-		if !l.Borrowed {
-			continue
-		}
-		if err := s.line.Extend(s.placementHost(), l.GPUs, s.out.Now().Add(r.TTL)); err != nil {
+		if err := s.line.Extend(s.placementHost(), &l.Lease, s.out.Now().Add(r.TTL)); err != nil {
 			return nil, model.Refused.Errorf("cannot renew: %v; to wait your turn, use `gpuwatch acquire`", err)
 		}
 	}

@@ -226,6 +226,7 @@ func (s *State) hostWithoutGPUs() placement.Host {
 	h := placement.Host{
 		Now: s.out.Now(), Usage: s.leases.Usage(), Limits: s.limits(), Elsewhere: s.heldElsewhere(),
 		GroupRunning: s.runningBySweep(), CPUJobs: map[string]int{}, CPUDrained: s.counters.CPUDrained, Reserved: map[string]bool{},
+		Bookings: s.bookings.Times(),
 	}
 	for l := range s.leases.All() {
 		h.Reserved[l.ID] = l.Reserved && !l.Draft
@@ -261,9 +262,9 @@ func (s *State) judged(h placement.Host, snapshot, sampled *sampler.Snapshot) pl
 	for i := range snapshot.GPUs {
 		h.Settling[snapshot.GPUs[i].Index] = s.cards.Settling(snapshot.GPUs[i].UUID)
 	}
-	emptied := s.cards.Emptied(h.Snapshot)
-	h.Offered, h.WhyNotOffered = s.rules.Offered(h.Snapshot, emptied), func(gpu int) (string, time.Duration) { return s.rules.WhyNotOffered(snapshot, gpu) }
-	h.When = s.line.Verdicts(sampled, h.Snapshot, emptied)
+	shown, emptied := s.withUnusedBookings(h.Snapshot), s.cards.Emptied(h.Snapshot)
+	h.Offered, h.WhyNotOffered = s.rules.Offered(shown, emptied), func(gpu int) (string, time.Duration) { return s.rules.WhyNotOffered(snapshot, gpu) }
+	h.When = s.line.Verdicts(sampled, shown, emptied)
 	return h
 }
 

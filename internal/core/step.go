@@ -87,6 +87,13 @@ func (s *State) spread() {
 		}
 		more = len(raised)+len(reservations) > 0
 	}
+	for _, e := range s.bookings.TakeNotices() {
+		s.notifyUser(e)
+	}
+	if s.bookings.TakeChanged() {
+		s.sampling.LeasesChanged()
+		s.sampling.Recheck()
+	}
 	if s.leases.TakeChanged() {
 		s.guards.changed = true
 		s.sampling.LeasesChanged()
@@ -104,6 +111,7 @@ func (s *State) tick() {
 	s.sampling.Tick()
 	s.leases.Tick()
 	s.jobs.Tick()
+	s.bookings.Tick()
 	s.line.Tick()
 	s.dismissCommands()
 	if s.rules.Tick() {
@@ -140,7 +148,7 @@ func (s *State) chores() {
 
 func (s *State) wake() time.Time {
 	return effect.Earliest(s.nextChores, s.commitBy,
-		s.sampling.Next(), s.leases.Next(), s.jobs.Next(), s.line.Next(), s.rules.Next(), s.fleet.bidder.Next())
+		s.sampling.Next(), s.leases.Next(), s.jobs.Next(), s.bookings.Next(), s.line.Next(), s.rules.Next(), s.fleet.bidder.Next())
 }
 
 func (s *State) commitIsDue() bool {

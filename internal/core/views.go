@@ -22,7 +22,7 @@ func (s *State) Snapshot() (*sampler.Snapshot, error) {
 	}
 	now := *s.sampling.Latest()
 	s.addWork(&now)
-	return &now, s.sampling.Failure()
+	return s.withUnusedBookings(&now), s.sampling.Failure()
 }
 
 // Leases returns this watcher's leases of GPUs, and those that guards show.

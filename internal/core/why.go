@@ -58,6 +58,8 @@ func (x *explainer) reason(id int64) string {
 		return parents
 	case s.unsaved() != "":
 		return s.unsaved()
+	case !j.NotBefore.IsZero() && j.NotBefore.Equal(j.Of.Begin):
+		return "waits until " + units.FormatTime(j.NotBefore, s.out.Now()) + ", as --begin asks"
 	case !j.NotBefore.IsZero():
 		return "is tried again in " + units.FormatDuration(max(j.NotBefore.Sub(s.out.Now()), time.Second).Round(time.Second))
 	case withheld != "" && r.Draft == "":

@@ -57,6 +57,8 @@ func (w *Watcher) handleRoutes() {
 	api.Renew.Handle(s, w.renew)
 	api.Leases.Handle(s, w.leases)
 
+	api.Book.Handle(s, w.book)
+	api.CancelBooking.Handle(s, w.cancelBooking)
 	api.Bookings.Handle(s, w.bookings)
 
 	api.WhyRule.Handle(s, w.whyRule)

@@ -214,6 +214,15 @@ func (c *Cards) Undrain(indices []int, by string) (lines []string, err error) {
 	return lines, err
 }
 
+// Indices returns those of the named GPUs, or with none named those of all.
+func (c *Cards) Indices(named []int) (indices []int, err error) {
+	states, err := c.find(named)
+	for _, d := range states {
+		indices = append(indices, d.Index)
+	}
+	return slices.Compact(indices), err
+}
+
 func (c *Cards) find(indices []int) ([]*model.DeviceState, error) {
 	var found []*model.DeviceState
 	var all []int

@@ -81,6 +81,7 @@ func (k *Book) requeue(j *entry) {
 		b.FailureSent = false
 		k.saveBatch(b)
 	}
+	j.NotBefore = j.copy().Of.Begin // it may have been cancelled before then
 	j.Retried, j.Requeued, j.quickFailures, j.Orphaned = 0, 0, 0, false
 	k.move(j, model.Queued, "")
 	k.raise(j, "is queued again")

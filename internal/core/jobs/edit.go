@@ -13,6 +13,9 @@ func (k *Book) Edit(id int64, own model.OwnTerms, command model.Command) {
 	j := k.byID[id]
 	b := j.batch
 	k.unindex(j)
+	if j.State.Waiting() && !own.Begin.Equal(j.copy().Of.Begin) {
+		j.NotBefore = own.Begin
+	}
 	submission := b.Submission
 	if submission.Terms = b.InSweep(&own.Terms); !b.sweep() {
 		submission.Terms, submission.Offer = own.Terms, own.Offer

@@ -59,7 +59,7 @@ func (k *Book) AddGuest(s model.Submission, env model.JobEnvironment, command mo
 
 func (k *Book) writeJob(b *batch, command model.Command) {
 	s, i := &b.Submission, len(b.jobs)
-	job := model.Job{ID: s.ID + int64(i), Submission: s.ID, Command: command, Progress: model.Progress{State: model.Queued}}
+	job := model.Job{ID: s.ID + int64(i), Submission: s.ID, Command: command, Progress: model.Progress{State: model.Queued}, NotBefore: s.Begin}
 	b.jobs = append(b.jobs, &entry{Job: job, batch: b})
 	k.save(b.jobs[i])
 }

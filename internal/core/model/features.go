@@ -11,6 +11,7 @@ type feature struct {
 
 // jobFeatures has an entry for each such field of Terms or of its Need.
 var jobFeatures = []feature{
+	{"begin", func(t *Terms) bool { return !t.Begin.IsZero() }},
 	{"signal", func(t *Terms) bool { return t.Warning != Warning{} }},
 	{"grace", func(t *Terms) bool { return t.Grace != 0 }},
 	{"requeue", func(t *Terms) bool { return t.Requeue }},

@@ -32,6 +32,8 @@ type Terms struct {
 	Retries    int      `json:"retries,omitempty"`
 	MaxRunning int      `json:"max_running,omitempty"`
 	Notify     []string `json:"notify,omitempty"`
+	// Begin is the earliest time at which it may start.
+	Begin time.Time `json:"begin,omitzero"`
 
 	Warning Warning `json:"warning,omitzero"`
 	// Grace is its time to save its work when it must stop. Zero is the host's queue.grace.
@@ -45,7 +47,7 @@ type Terms struct {
 // ForGuest leaves out what a job's owner sees to, and not the host that runs it.
 func (t Terms) ForGuest() Terms {
 	t.After, t.Retries, t.MaxRunning, t.Notify = nil, 0, 0, nil
-	t.AfterAny, t.Requeue = nil, false
+	t.AfterAny, t.Requeue, t.Begin = nil, false, time.Time{}
 	return t
 }
 

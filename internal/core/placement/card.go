@@ -26,6 +26,8 @@ type card struct {
 	leases        []*sampler.Lease
 	// reserved is whether its one lease is a reservation that nothing uses yet.
 	reserved bool
+	// booking is the one under way that has it, if any.
+	booking *Booking
 	// outsider is the first process there without a lease.
 	outsider *sampler.Process
 	// room is the free memory less what leases have declared but not yet taken.
@@ -45,7 +47,7 @@ type card struct {
 }
 
 func newCard(h *Host, gpu *sampler.GPU) *card {
-	c := &card{GPU: gpu, host: h, settling: h.Settling[gpu.Index], offered: h.Offered[gpu.Index]}
+	c := &card{GPU: gpu, host: h, settling: h.Settling[gpu.Index], offered: h.Offered[gpu.Index], booking: h.presentBooking(gpu.Index)}
 	c.room = valueOr(gpu.MemoryFree, math.NaN())
 	c.roomOnceFree = c.room + valueOr(gpu.MemoryUsed, 0)
 	for i := range gpu.Processes {

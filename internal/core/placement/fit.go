@@ -16,6 +16,8 @@ type fit struct {
 	coming bool
 	// tier is set where there is no barrier.
 	tier tier
+	// runsInto is set where the barrier is a booking.
+	runsInto *Booking
 }
 
 // A barrier is what keeps a request off a card.
@@ -26,6 +28,7 @@ const (
 	heldForOther
 	leased
 	reservedForOther
+	bookedForOther
 	sharedFull
 	settling
 	outsiders
@@ -47,8 +50,9 @@ const (
 	ownReservation tier = iota
 	ownShared
 	othersShared // from here on a card counts against the user's quota
-	borrowed     // from here on it counts against keep_free
-	offered      // from here on it competes with held cards for what keep_free leaves
+	ownBooking
+	borrowed // from here on it counts against keep_free
+	offered  // from here on it competes with held cards for what keep_free leaves
 	unoffered
 )
 
@@ -70,7 +74,9 @@ func barrierOf(c *card, r *Request, when Verdict) barrier {
 	need := &r.Need
 	mine := c.reserved && c.leasedBy(r.User)
 	joins := need.Share && c.joinable()
-	welcome := mine || joins || need.BesideOutsiders || c.offered.Now
+	// While a card is booked it looks leased to a condition, as a reserved one does.
+	booked := c.booking.admits(r.User) && c.outsider == nil
+	welcome := mine || booked && c.offered.OnceFree || joins || need.BesideOutsiders || c.offered.Now
 	switch {
 	case c.Unfit() != "":
 		return unfit
@@ -87,7 +93,7 @@ func barrierOf(c *card, r *Request, when Verdict) barrier {
 	case !welcome:
 		return notOffered
 	// A user's own reservation must not be what fails their `--when idle`.
-	case !when.Now && (!mine || !when.OnceFree || c.outsider != nil):
+	case !when.Now && (!mine && !booked || !when.OnceFree || c.outsider != nil):
 		return conditionUnmet
 	case need.Memory == 0 || c.room >= need.Memory:
 		return none
@@ -127,6 +133,8 @@ func tierOf(c *card, user string) tier {
 		return ownShared
 	case c.leased():
 		return othersShared
+	case c.booking != nil:
+		return ownBooking
 	case c.heldFor != nil:
 		return borrowed
 	case c.offered.Now:

@@ -19,7 +19,7 @@ func (b *board) hold(d *decision, releases int) {
 			wanted, waits = append(wanted, f.card), append(waits, f.wait(r, b.Now))
 		}
 	}
-	occupied := func(c *card) bool { return c.leased() && c.Unfit() == "" && c.instance == nil }
+	occupied := func(c *card) bool { return c.leased() && c.Unfit() == "" && c.instance == nil && c.booking == nil }
 	for _, c := range b.cards {
 		if occupied(c) {
 			ends = append(ends, c.freeFor(r, b.Now))

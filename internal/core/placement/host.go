@@ -32,6 +32,8 @@ type Host struct {
 	// Reserved marks, by id, the leases that are reservations: their user's
 	// next request takes their GPUs.
 	Reserved map[string]bool
+	// Bookings are in the order of SortBookings.
+	Bookings []Booking
 	// Usage is each user's recent GPU-seconds.
 	Usage map[string]float64
 	// GroupRunning is how many members of each group run, on any host.
@@ -53,6 +55,8 @@ type Limits struct {
 	KeepFree int
 	// MaxCPUJobs is how many requests for no GPU one user may have running.
 	MaxCPUJobs int
+	// BookingMargin is how long a request with no time limit must keep clear of bookings.
+	BookingMargin time.Duration
 	// GPUOrder lists the GPUs to give out first, of those that suit equally well.
 	GPUOrder []int
 }

@@ -66,14 +66,17 @@ func (q *Queue) Try(h Host, r Request, among []int) (Grant, error) {
 	return Grant{r.ID, d.gpus, d.instance, d.borrowed}, nil
 }
 
-// Extend decides whether a lease that has borrowed GPUs may keep them until a time.
-// It may unless that would delay the request for which they are held.
-func (q *Queue) Extend(h Host, gpus []int, until time.Time) error {
+// Extend decides whether a lease may keep its GPUs until a time. It may unless it would
+// run into a booking, or has borrowed them and would delay the request for which they are held.
+func (q *Queue) Extend(h Host, l *model.Lease, until time.Time) error {
+	if err := newBoard(&h).checkBookings(l, until); err != nil || !l.Borrowed {
+		return err
+	}
 	if h.Snapshot == nil && len(q.withGPUs) > 0 {
 		return errors.New("others wait for GPUs, and the GPUs cannot be read now")
 	}
 	for _, c := range q.behindAll(&h).cards {
-		if d := until.Sub(h.Now); slices.Contains(gpus, c.Index) && d > c.freeIn && !c.lendsFor(d) {
+		if d := until.Sub(h.Now); slices.Contains(l.GPUs, c.Index) && d > c.freeIn && !c.lendsFor(d) {
 			return fmt.Errorf("GPU %d is held for %s, and was only lent until that can start", c.Index, c.heldFor.Name())
 		}
 	}
@@ -186,7 +189,10 @@ func (b *board) place(d *decision) {
 	// Of the n cards: how many would be new to the user, newly leased, and not borrowed.
 	toOwn, toLease, unheld := n-below(othersShared), n-below(borrowed), n-below(offered)
 	spare, held := b.spare()
-	switch d.quota, d.owned = b.fullQuota(d.limits.QuotasFor(r.Need), float64(toOwn)); {
+	if d.quota, d.owned = b.fullQuota(d.limits.QuotasFor(r.Need), float64(toOwn)); d.quota == nil && len(b.Bookings) > 0 {
+		d.quota, d.owned = fullQuota(d.limits.QuotasFor(r.Need), b.ownedOrBooked, float64(toLease))
+	}
+	switch {
 	case d.quota != nil:
 		d.cause = overQuota
 		b.holdOwn(d, toOwn)
@@ -208,8 +214,12 @@ func (b *board) place(d *decision) {
 
 // fullQuota returns the first quota that has no room for more GPUs, if there is one.
 func (b *board) fullQuota(quotas []model.Quota, more float64) (full *model.Quota, owned float64) {
+	return fullQuota(quotas, b.owned, more)
+}
+
+func fullQuota(quotas []model.Quota, held func(user string) float64, more float64) (full *model.Quota, owned float64) {
 	for i := range quotas {
-		if owned := quotas[i].Held(b.owned); more > 0 && quotas[i].Room(owned, more) < 1 {
+		if owned := quotas[i].Held(held); more > 0 && quotas[i].Room(owned, more) < 1 {
 			return &quotas[i], owned
 		}
 	}
@@ -229,6 +239,7 @@ func (b *board) fits(r *Request) []fit {
 		}
 		fits = append(fits, fitOf(c, r, when))
 	}
+	b.barBooked(r, fits)
 	return fits
 }
 
@@ -263,7 +274,7 @@ func (b *board) choose(free []fit, n int) []int {
 // unleased ones are held.
 func (b *board) spare() (spare, held int) {
 	for _, c := range b.cards {
-		if c.instance == nil && !c.leased() && c.Unfit() == "" {
+		if c.instance == nil && !c.leased() && c.Unfit() == "" && c.booking == nil {
 			spare++
 			if c.heldFor != nil {
 				held++

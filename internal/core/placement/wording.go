@@ -46,16 +46,16 @@ func (d *decision) word(h *Host) string {
 	case d.holds > 0 && 0 < d.startsIn && d.startsIn != unforeseen:
 		return fmt.Sprintf("%s: %s, the rest are free within %s", needs, heldForIt.of(d.holds), units.FormatDuration(d.startsIn))
 	}
-	return needs + ": " + d.tally()
+	return needs + ": " + d.tally(h.Now)
 }
 
 // tally counts the GPUs by what is in the way: "1 is free, 3 run jobs".
-func (d *decision) tally() string {
+func (d *decision) tally(now time.Time) string {
 	counts := map[phrase]int{}
 	var order []phrase
 	var stuck string
 	for _, f := range slices.SortedStableFunc(slices.Values(d.fits), func(a, b fit) int { return cmp.Compare(a.barrier, b.barrier) }) {
-		p := f.phrase()
+		p := f.phrase(now)
 		if f.barrier == none && d.holds > 0 {
 			p = heldForIt
 		}
@@ -65,6 +65,9 @@ func (d *decision) tally() string {
 		// "Not ready" alone is nothing that a person can act on.
 		if p == phrases[notOffered] && stuck == "" && f.whyNotOffered != "" {
 			stuck = fmt.Sprintf(" (%s: %s)", f.name(), f.whyNotOffered)
+		}
+		if f.barrier == bookedForOther && stuck == "" {
+			stuck = " (" + f.runsInto.advice(now) + ")"
 		}
 	}
 	parts := make([]string, len(order))
@@ -103,8 +106,10 @@ var phrases = [barriers]phrase{
 	unfit:            is("out of service"),
 }
 
-func (f fit) phrase() phrase {
+func (f fit) phrase(now time.Time) phrase {
 	switch {
+	case f.barrier == bookedForOther:
+		return is(f.runsInto.state(now))
 	case f.barrier == heldForOther:
 		return is("held for " + f.heldFor.Name())
 	case f.barrier == leased && f.leases[0].Job != nil:
@@ -159,6 +164,8 @@ func (f fit) describe(r *Request, now time.Time) string {
 		}
 	case reservedForOther:
 		s = "reserved for " + describeLeases(f.leases, now)
+	case bookedForOther:
+		s = f.runsInto.state(now) + " (" + f.runsInto.advice(now) + ")"
 	case sharedFull:
 		s = fmt.Sprintf("room for %s of the %s needed; shared by %s",
 			units.FormatSize(max(f.room, 0)), units.FormatSize(r.Need.Memory), describeLeases(f.leases, now))

@@ -35,6 +35,8 @@ type record struct {
 	jobs map[jobKey]*jobRecord
 	// listed holds the processes that a driver has listed, or a user has named as a holder.
 	listed map[model.Process]bool
+	// choices is by watcher and lease, until that is on the disk.
+	choices map[string]choice
 }
 
 type jobRecord struct {
@@ -66,7 +68,9 @@ type attemptEnded struct {
 	sequence int64
 }
 
-func newRecord() record { return record{map[jobKey]*jobRecord{}, map[model.Process]bool{}} }
+func newRecord() record {
+	return record{map[jobKey]*jobRecord{}, map[model.Process]bool{}, map[string]choice{}}
+}
 
 func (r *record) job(key jobKey) *jobRecord {
 	if r.jobs[key] == nil {
@@ -119,6 +123,7 @@ func (x *watcher) checkState() {
 	if err := x.state.Check(); err != nil {
 		broken("a part's invariant", "on %s, %v", x.id, err)
 	}
+	x.checkBookings()
 	for key, j := range x.record.jobs {
 		if key.owner == x && j.user != "" && !j.ended && x.disk[string(storedJobs)][effect.Number(key.id)] == nil {
 			broken("promise 3", "job %d of %s was accepted, and is not on its disk", key.id, x.id)
@@ -132,6 +137,7 @@ func (x *watcher) checkClaim(e effect.Claim) {
 	if len(l.GPUs) == 0 {
 		return
 	}
+	x.noteChoice(l.ID)
 	if s.snapshot == nil || x.now.Sub(s.at) > max(maxSampleAge, 3*x.cfg.Sampler.Interval) {
 		broken("promise 2", "%s chose GPUs %v on a sample that failed or is stale", x.id, l.GPUs)
 	}

@@ -13,12 +13,13 @@ package sim
 // Requests, each with user=NAME, which is alice unless set:
 //
 //	submit NEED [count=N after=JOBS retries=N max-running=N notify host=NAME stubborn terms=JSON]
-//	       [after-any=JOBS signal=NAME before=D grace=D requeue preemptible]
+//	       [after-any=JOBS signal=NAME before=D grace=D requeue preemptible begin=TIME]
 //	acquire NEED [no-wait timeout=D holder=PROCESS]    run PROCESS NEED [stubborn notify]
 //	cancel|pause|resume|retry JOBS [force failed]      release|renew [gpu-ids=A,B all ttl=D]
 //	edit JOBS NEED [retry after=JOBS max-running=N terms=JSON]       show JOB
 //	drain|undrain [gpu-ids=A,B cpu-jobs]               alert when=… [gpus=N reserve=D keep fleet], cancel-alert ID
 //	alert pid=PROCESS [idle=D keep]
+//	book at=TIME [for=D gpus=N gpu-ids=A,B users=A,B weeks=N drain], cancel-booking ID, bookings
 //	queue [all], leases, why JOB|RULE, count JOBS, forecast [gpus=N]
 //	buttons, answer [release]                          those of the latest message; a press on a warning
 //

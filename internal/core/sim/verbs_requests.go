@@ -37,7 +37,10 @@ var requestVerbs = map[string]func(*command){
 	"undrain": func(c *command) {
 		c.request(func(from core.From) core.Input { return core.Undrain{From: from, Request: c.drainRequest()} }, nil)
 	},
-	"alert": (*command).alert,
+	"book":           (*command).book,
+	"cancel-booking": (*command).cancelBooking,
+	"bookings":       (*command).listBookings,
+	"alert":          (*command).alert,
 	"cancel-alert": func(c *command) {
 		c.request(func(from core.From) core.Input { return core.CancelAlert{From: from, ID: c.id()} }, nil)
 	},
@@ -98,6 +101,9 @@ func (c *command) submit() {
 	}
 	for range c.number("count", 1) {
 		r.Commands = append(r.Commands, job)
+	}
+	if c.has("begin") {
+		r.Begin = must(units.ParseTime(c.options["begin"], c.now))
 	}
 	if c.has("notify") {
 		r.Notify = []string{"mail"}

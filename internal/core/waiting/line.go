@@ -142,8 +142,8 @@ func (l *Line) Try(h placement.Host, r placement.Request, among []int) (placemen
 }
 
 // Extend asks to keep GPUs until a time, behind all that wait.
-func (l *Line) Extend(h placement.Host, gpus []int, until time.Time) error {
-	return l.queue.Extend(h, gpus, until)
+func (l *Line) Extend(h placement.Host, lease *model.Lease, until time.Time) error {
+	return l.queue.Extend(h, lease, until)
 }
 
 // First returns the first n requests for GPUs, in their order.

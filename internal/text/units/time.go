@@ -100,6 +100,20 @@ func inLocation(wall time.Time, loc *time.Location) (time.Time, error) {
 	return time.Time{}, fmt.Errorf("%s does not exist, because daylight saving time skips it; choose another time, such as %s", name, first.Format("15:04"))
 }
 
+// Weekly returns first, and the same clock time in each week after it up to last. It
+// refuses one that daylight saving skips or doubles.
+func Weekly(first, last time.Time) ([]time.Time, error) {
+	times := []time.Time{first}
+	for wall := wallClock(first).Add(7 * Day); !wall.After(wallClock(last.In(first.Location()))); wall = wall.Add(7 * Day) {
+		t, err := inLocation(wall, first.Location())
+		if err != nil {
+			return nil, err
+		}
+		times = append(times, t)
+	}
+	return times, nil
+}
+
 // FormatTime writes t in now's location, as briefly as is clear: "14:30" today,
 // "Thu 14:00" in the next six days, "14 Jan 14:00" within half a year, and
 // "14 Jan 2028 14:00" beyond. A weekday is never in the past.

@@ -76,3 +76,15 @@ func TestFormatTime(t *testing.T) {
 		}
 	}
 }
+
+func TestWeeklyKeepsItsHourAcrossDaylightSaving(t *testing.T) {
+	first := localTime(t, "Europe/Berlin", "2027-03-25 14:00:00")
+	times, err := Weekly(first, localTime(t, "Europe/Berlin", "2027-04-01 14:00:00"))
+	if err != nil || len(times) != 2 || times[1].Format(time.RFC3339) != "2027-04-01T14:00:00+02:00" {
+		t.Errorf("got %v, %v", times, err)
+	}
+	night := localTime(t, "Europe/Berlin", "2027-03-21 02:30:00")
+	if _, err := Weekly(night, night.Add(30*Day)); err == nil || !strings.Contains(err.Error(), "02:30 on Sun 28 Mar 2027 does not exist") {
+		t.Errorf("an hour that is skipped gave %v", err)
+	}
+}

@@ -24,7 +24,7 @@ func toneOf(t event.Type) Tone {
 		event.NotifyFailed, event.ExecFailed, event.ConfigRejected, event.HostLost, event.StoreFailed:
 		return Bad
 	case event.RuleGaveUp, event.JobPaused, event.JobPreempted, event.JobCancelled, event.LeaseExpiring, event.LeaseReaped,
-		event.LeaseIntruded, event.ProcessReaped:
+		event.LeaseIntruded, event.ProcessReaped, event.BookingBlocked, event.BookingIntruded:
 		return Warn
 	case event.JobSucceeded, event.GPURecovered, event.SamplerRecovered, event.HostRecovered, event.StoreRecovered:
 		return Good

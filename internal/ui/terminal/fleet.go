@@ -75,7 +75,7 @@ func usedBy(s *sampler.Snapshot, gpu *sampler.GPU) Cell {
 	for i := range s.Leases {
 		if lease := &s.Leases[i]; slices.Contains(lease.GPUs, gpu.Index) {
 			kind := "lease"
-			if lease.Job != nil {
+			if lease.Job != nil || lease.Booking != 0 {
 				kind = holder(lease)
 			}
 			users = append(users, fmt.Sprintf("%s (%s)", userName(lease.User), kind))

@@ -51,7 +51,7 @@ func gpusCell(lease *sampler.Lease) Cell {
 
 // idCell shows only an id that release and renew take.
 func idCell(lease *sampler.Lease) Cell {
-	if lease.Foreign {
+	if lease.Foreign || lease.Booking != 0 {
 		return Faint.Cell(absent)
 	}
 	return Faint.Cell(lease.ID)
@@ -73,6 +73,8 @@ func holder(lease *sampler.Lease) string {
 	switch {
 	case onlyLock(lease):
 		return "its lock"
+	case lease.Booking != 0:
+		return fmt.Sprintf("booking %d", lease.Booking)
 	case lease.Job != nil:
 		return fmt.Sprintf("job %d", *lease.Job)
 	case lease.PID != nil:

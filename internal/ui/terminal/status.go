@@ -180,6 +180,9 @@ func leaseNote(lease *sampler.Lease, now time.Time) []Cell {
 	if lease.Job != nil || lease.PID != nil {
 		details = append(details, holder(lease))
 	}
+	if lease.Booking != 0 {
+		verb, details = "booked by ", append(details, holder(lease))
+	}
 	if lease.Shared {
 		verb, details = "shared by ", append(details, units.FormatSize(lease.Memory))
 	}

@@ -91,6 +91,9 @@ func leaseLabel(lease *sampler.Lease) string {
 	if lease.Job != nil {
 		return fmt.Sprintf("job %d", *lease.Job)
 	}
+	if lease.Booking != 0 {
+		return fmt.Sprintf("booking %d", lease.Booking)
+	}
 	return "lease"
 }
 
