@@ -164,7 +164,8 @@ func (b *board) allot(until time.Time, cost func(*Booking, *card) int) iter.Seq[
 // options returns the cards that k may have, given the bookings before and after it.
 func (b *board) options(k *Booking, earlier []allotment, later []Booking) (options []option) {
 	for _, c := range b.cards {
-		if c.instance != nil || k.Named && !slices.Contains(k.GPUs, c.Index) {
+		// A booking is of whole cards. Only a drain takes a split one, and its instances with it.
+		if c.instance != nil || len(c.Instances) > 0 && !k.isDrain() || k.Named && !slices.Contains(k.GPUs, c.Index) {
 			continue
 		}
 		o := option{card: c}

@@ -76,8 +76,8 @@ func (q *Queue) Extend(h Host, l *model.Lease, until time.Time) error {
 		return errors.New("others wait for GPUs, and the GPUs cannot be read now")
 	}
 	for _, c := range q.behindAll(&h).cards {
-		if d := until.Sub(h.Now); slices.Contains(l.GPUs, c.Index) && d > c.freeIn && !c.lendsFor(d) {
-			return fmt.Errorf("GPU %d is held for %s, and was only lent until that can start", c.Index, c.heldFor.Name())
+		if d := until.Sub(h.Now); slices.Contains(l.UUIDs, c.UUID) && d > c.freeIn && !c.lendsFor(d) {
+			return fmt.Errorf("%s is held for %s, and was only lent until that can start", c.name(), c.heldFor.Name())
 		}
 	}
 	return nil
