@@ -28,7 +28,7 @@ func (w *Watcher) show(ctx context.Context, c model.Caller, id int64) (model.Job
 		d, own, err = s.Show(c, id)
 		return d, err
 	})
-	if err != nil || own == nil {
+	if w.expectStart(ctx, &d.JobView); err != nil || own == nil {
 		return d, err
 	}
 	env, err := w.environment(own.Submission)

@@ -134,7 +134,7 @@ func TestTheDashboardWorksByKeyboardAndTouchAndOutlastsAStop(t *testing.T) {
 
 	b.eval(`window.unreloaded = "yes"`)
 	b.call("Page.reload", "{}")
-	b.awaitValue(`[window.unreloaded, document.querySelector("[aria-pressed=true]")?.value, document.querySelector("#history [role=slider]")?.ariaValueMax]`, ",week,167")
+	b.awaitValue(`[window.unreloaded, document.querySelector("#spans [aria-pressed=true]")?.value, document.querySelector("#history [role=slider]")?.ariaValueMax]`, ",week,167")
 }
 
 func TestTheDashboardNamesEveryoneInFull(t *testing.T) {

@@ -87,6 +87,7 @@ func TestAWaitingJobIsToldWhenItWillStart(t *testing.T) {
 	ends := *h.Leases()[0].Expires
 	openShellTerminal(h).press(lab.Binary() + " submit --time 1h -- true\n").expect("job 2 is likely to start around")
 	wantWords(t, h.Run("why", "2"), "It is likely to start around")
+	wantWords(t, h.Run("show", "2"), "likely to start around")
 	jobs := lab.JSON[[]struct {
 		Start struct{ Likely time.Time } `json:"expected_start"`
 	}](h, "queue", "--json")

@@ -35,9 +35,9 @@ func (d *demo) runSteps(ctx context.Context) error {
 		show func(context.Context) error
 		read time.Duration
 	}{
-		{d.welcome, 2 * time.Second}, {d.showRule, 3 * time.Second}, {d.showStatus, 4 * time.Second}, {d.submit, 3 * time.Second},
-		{d.freeGPU, 0}, {d.showMessages, 3 * time.Second}, {d.showRunning, 2 * time.Second}, {d.followJob, time.Second},
-		{d.showEvents, time.Second}, {d.showNextSteps, 0},
+		{d.welcome, 2 * time.Second}, {d.showRule, 3 * time.Second}, {d.showStatus, 4 * time.Second}, {d.showForecast, 4 * time.Second},
+		{d.submit, 3 * time.Second}, {d.freeGPU, 0}, {d.showMessages, 3 * time.Second}, {d.showRunning, 2 * time.Second},
+		{d.followJob, time.Second}, {d.showEvents, time.Second}, {d.showNextSteps, 0},
 	} {
 		err := step.show(ctx)
 		if err == nil && d.Paced {
@@ -78,8 +78,23 @@ func (d *demo) showStatus(ctx context.Context) error {
 	return terminal.Status(d.Out, snapshot, d.Style)
 }
 
+func (d *demo) showForecast(ctx context.Context) error {
+	d.heading("3. The week's history says when they are likely to be free")
+	d.command("gpuwatch forecast")
+	for {
+		forecast, err := api.Forecast.Call(ctx, d.client, model.ForecastRequest{})
+		if err != nil {
+			return err
+		}
+		if !forecast.Learning {
+			return terminal.Forecast(d.Out, forecast, d.Style)
+		}
+		time.Sleep(pollPause)
+	}
+}
+
 func (d *demo) submit(ctx context.Context) error {
-	d.heading("3. You queue a job, and go home")
+	d.heading("4. You queue a job, and go home")
 	if err := os.WriteFile(d.path("train.sh"), []byte(script), 0o600); err != nil {
 		return err
 	}
@@ -111,7 +126,7 @@ func (d *demo) showQueue(ctx context.Context) error {
 }
 
 func (d *demo) freeGPU(ctx context.Context) error {
-	d.heading(fmt.Sprintf("4. %s's run on GPU %d ends", d.source.runs[freedGPU].user, freedGPU))
+	d.heading(fmt.Sprintf("5. %s's run on GPU %d ends", d.source.runs[freedGPU].user, freedGPU))
 	d.printLine("The rule must hold for %s, in case that is only a pause between two runs.", d.ruleDelay)
 	d.source.freed.Store(true)
 	if _, err := api.Snapshot.Call(ctx, d.client, api.None{}); err != nil { // so that the watcher has seen it
@@ -126,7 +141,7 @@ func (d *demo) showMessages(ctx context.Context) error {
 	if err := errors.Join(mailErr, slackErr); err != nil {
 		return err
 	}
-	d.heading("5. The rule fires, and tells you")
+	d.heading("6. The rule fires, and tells you")
 	d.showMail(mail)
 	d.printLine("")
 	d.showSlack(slack)
@@ -144,7 +159,7 @@ func (d *demo) showRunning(ctx context.Context) error {
 		}
 		time.Sleep(pollPause)
 	}
-	d.heading("6. Your job has started on that GPU")
+	d.heading("7. Your job has started on that GPU")
 	if err := d.showQueue(ctx); err != nil {
 		return err
 	}
@@ -165,7 +180,7 @@ func (d *demo) followJob(ctx context.Context) error {
 }
 
 func (d *demo) showEvents(ctx context.Context) error {
-	d.heading("7. The history has it all")
+	d.heading("8. The history has it all")
 	d.command("gpuwatch events")
 	if _, err := api.Info.Call(ctx, d.client, api.None{}); err != nil { // it answers once all are written
 		return err
@@ -189,7 +204,7 @@ func (d *demo) showNextSteps(context.Context) error {
 	for _, variable := range [][2]string{{"SOCKET", "socket"}, {"STATE_DIR", "state"}, {"LOCK_DIR", "locks"}} {
 		d.printLine("  export GPUWATCH_%s=%s", variable[0], text.Shell([]string{d.path(variable[1])}))
 	}
-	d.printLine("  gpuwatch submit --array 1-3 -- sleep 20\n  gpuwatch queue\n  gpuwatch report")
+	d.printLine("  gpuwatch submit --array 1-3 -- sleep 20\n  gpuwatch queue\n  gpuwatch book --gpus 2 --at 'tomorrow 14:00' --for 4h\n  gpuwatch report")
 	return nil
 }
 

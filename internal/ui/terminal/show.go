@@ -37,6 +37,7 @@ func Details(w io.Writer, d model.JobDetails, flags []string, now time.Time, sty
 	field("Sweep", sweep(&d))
 	field("Runs for", d.GuestOf)
 	field("Submitted", units.FormatTime(d.Submitted, now))
+	field("Forecast", ExpectedStart(d.ExpectedStart, now))
 	if d.InTerminal && d.Started != nil {
 		field("Ran", fmt.Sprintf("%s, with %s", elapsed(d.JobView, now), text.GPUs(d.GPUs)))
 	}

@@ -36,6 +36,8 @@ type queueRow struct {
 	Since time.Time   `json:"since"`
 	// Notes has a job's reason, or a line for each state of a sweep.
 	Notes []string `json:"notes,omitempty"`
+	// Start is when it is expected to start, or a sweep's first job.
+	Start *model.Estimate `json:"start,omitempty"`
 }
 
 // readQueue is told how many jobs wait or run.
@@ -75,7 +77,7 @@ func newQueueRow(jobs fold.Row) queueRow {
 	j := jobs.Lead()
 	row := queueRow{
 		ID: strconv.FormatInt(j.ID, 10), Name: text.Line(jobs.Name()), User: text.Line(j.User), State: j.State,
-		Where: where(jobs, j), Since: *cmp.Or(j.Started, &j.Submitted),
+		Where: where(jobs, j), Since: *cmp.Or(j.Started, &j.Submitted), Start: j.ExpectedStart,
 	}
 	if j.Sweep != 0 {
 		row.ID, row.Notes = fmt.Sprintf("%d–%d", j.Sweep, j.Sweep+int64(j.SweepSize)-1), sweepNotes(jobs)

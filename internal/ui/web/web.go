@@ -57,6 +57,7 @@ func NewServer(w Watcher, cfg *config.Config, historyDir string) *http.Server {
 	private := http.NewServeMux()
 	private.Handle("GET /", http.FileServerFS(files))
 	private.Handle("GET /api/now", cached(time.Second, live.read))
+	private.Handle("GET /api/timeline", cached(2*time.Second, w.readTimeline))
 	private.Handle("GET /api/usage", cached(ttlFromCost, func(context.Context) (usage, error) { return readUsage(historyDir, time.Now()) }))
 	for _, s := range spans {
 		private.Handle("GET /api/history/"+s.name, cached(ttlFromCost, func(context.Context) (*chart, error) { return s.read(historyDir, time.Now()) }))

@@ -20,9 +20,9 @@ export function svg(selector, attributes, ...children) {
   return build(element, classes, children);
 }
 
-// share sets the number from 0 to 1 by which the style sheet sizes, places or shades an element.
-export function share(element, value) {
-  element.style.setProperty("--share", Math.min(Math.max(value || 0, 0), 1).toFixed(3));
+// share sets a number from 0 to 1 by which the style sheet sizes, places or shades an element.
+export function share(element, value, name = "share") {
+  element.style.setProperty(`--${name}`, Math.min(Math.max(value || 0, 0), 1).toFixed(3));
   return element;
 }
 

@@ -4,6 +4,7 @@ export const figure = (value, unit) => (value == null ? "–" : Math.round(value
 export const gib = (mib) => (mib == null ? "–" : (mib / 1024).toFixed(mib < 102400 ? 1 : 0));
 export const size = (mib) => (mib < 1024 ? figure(mib, " MiB") : gib(mib) + " GiB");
 export const count = (n, noun) => `${n} ${noun}${n === 1 ? "" : "s"}`;
+export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
 
 export function duration(ms) {
   const minutes = Math.floor(ms / 60000);
@@ -21,3 +22,17 @@ export const clock = formatter({ hour: "2-digit", minute: "2-digit" });
 export const exactClock = formatter({ timeStyle: "medium" });
 export const weekday = formatter({ weekday: "short" });
 export const date = formatter({ day: "numeric", month: "short" });
+
+// moment names a time by as little as is clear when seen from now.
+export function moment(time, now) {
+  if (new Date(time).toDateString() === new Date(now).toDateString()) return clock(time);
+  const days = Math.abs(new Date(time) - new Date(now)) / 86400000;
+  return `${days < 6 ? weekday(time) : days < 180 ? date(time) : `${date(time)} ${new Date(time).getFullYear()}`} ${clock(time)}`;
+}
+
+// around words an estimate that has a likely time.
+export function around({ early, likely, late }, now) {
+  const at = (time) => moment(time, now);
+  if (!late) return `around ${at(likely)} (from ${at(early)}, and maybe much later)`;
+  return at(early) === at(late) ? `around ${at(likely)}` : `around ${at(likely)} (between ${at(early)} and ${at(late)})`;
+}

@@ -1,5 +1,6 @@
 // Draws /api/history. Time in which nothing was recorded stays blank.
 
+import { ticks } from "./axis.js";
 import { clamp, cursor, slider } from "./cursor.js";
 import { el, empty, nothingYet, share, show, svg } from "./dom.js";
 import { clock, exactClock, figure, gib, weekday } from "./format.js";
@@ -52,7 +53,7 @@ function draw() {
   const when = point == null ? "mean" : `${weekday(timeOf(point))} ${(chart.step < minute ? exactClock : clock)(timeOf(point))}`;
   const board = el(point == null ? ".board" : ".board.pointed",
     chart.gpus.map((gpu) => el(".strip", el("b", `GPU ${gpu.index}`), plot(gpu, gpu.total), el("span.readout", el("span", figures(gpu)), el("time.faint", when)))),
-    el(".axis", el(".ticks", ticks(chart.start, chart.step * chart.points))));
+    el(".axis", ticks(chart.start, chart.step * chart.points)));
   const spoken = [when, ...chart.gpus.map((gpu) => `GPU ${gpu.index}: ${figures(gpu)}`)].join("; ");
   show("history",
     slider(share(board, (point + 0.5) / chart.points), "Time in the history", point, chart.points, spoken),
@@ -87,19 +88,4 @@ function runs(values, top) {
     if (values[i + 1] == null) all.at(-1).push([i + 1, y]);
   });
   return all;
-}
-
-// ticks labels round times of the visitor's clock.
-function ticks(start, length) {
-  const day = 24 * 60;
-  const every = [15, 4 * 60, day].find((minutes) => length / minute / minutes <= 7);
-  const end = start + length * (every === day ? 0.92 : 1); // a day's label needs room to its right
-  const labels = [];
-  for (let t = Math.ceil(start / (15 * minute)) * 15 * minute; t < end; t += 15 * minute) {
-    const time = new Date(t);
-    if ((time.getHours() * 60 + time.getMinutes()) % every === 0) {
-      labels.push(share(every === day ? el("span.day", weekday(t)) : el("span", clock(t)), (t - start) / length));
-    }
-  }
-  return labels;
 }

@@ -1,7 +1,7 @@
 // Draws /api/now: cards, queue, rules and events.
 
 import { el, empty, share, show } from "./dom.js";
-import { clock, count, duration, exactClock, figure, gib, size, weekday } from "./format.js";
+import { around, clock, count, dotted, duration, exactClock, figure, gib, size, weekday } from "./format.js";
 
 const tones = {
   free: "good", busy: "accent", leased: "violet", unavailable: "bad", stale: "warn",
@@ -9,12 +9,12 @@ const tones = {
   firing: "accent", pending: "warn", gave_up: "bad",
 };
 const badge = (state) => el(`span.badge.${tones[state] ?? "plain"}`, state.replace("_", " "));
-const dotted = (...parts) => parts.filter(Boolean).join(" · ");
 
 export function drawLive(now) {
   const time = {
     since: (then) => then && duration(Date.parse(now.time) - Date.parse(then)),
     until: (then) => then && duration(Date.parse(then) - Date.parse(now.time)),
+    start: (estimate) => Date.parse(estimate?.likely) > Date.parse(now.time) && `likely to start ${around(estimate, now.time)}`,
   };
   const cards = now.hosts.flatMap((host) => host.cards);
   const inState = (state) => cards.filter((card) => card.state === state).length;
@@ -89,7 +89,7 @@ function holderRow(holder, time) {
 const queueRow = (row, time) =>
   el(".row.job",
     badge(row.state),
-    el("span.what", el("span.faint", `${row.id} `), el("b", row.name), row.notes?.map((note) => el("span.reason", note))),
+    el("span.what", el("span.faint", `${row.id} `), el("b", row.name), [...(row.notes ?? []), time.start(row.start)].map((note) => note && el("span.reason", note))),
     el("span.faint.aside", dotted(row.user, row.where, time.since(row.since))));
 
 function ruleRow(rule) {

@@ -4,6 +4,7 @@ import { el, show } from "./dom.js";
 import { exactClock } from "./format.js";
 import { drawHistory, drawHistoryError } from "./history.js";
 import { drawLive } from "./live.js";
+import { drawTimeline, drawTimelineError } from "./timeline.js";
 import { drawUsage, drawUsageError } from "./usage.js";
 
 const liveEvery = 2000;
@@ -36,7 +37,11 @@ const historyChart = {
   every: 15000, path: () => `api/history/${span()}`,
   draw: (answer) => drawHistory(answer, now?.hosts[0].cards ?? []), drawError: drawHistoryError,
 };
-const charts = [historyChart, { every: 60000, path: () => "api/usage", draw: drawUsage, drawError: drawUsageError }];
+const charts = [
+  { every: 5000, path: () => "api/timeline", draw: (answer) => drawTimeline(answer, now.hosts[0].cards), drawError: drawTimelineError },
+  historyChart,
+  { every: 60000, path: () => "api/usage", draw: drawUsage, drawError: drawUsageError },
+];
 
 async function refreshChart(chart) {
   const path = chart.path();
