@@ -60,6 +60,7 @@ func (in HistoryLearned) apply(s *State) {
 	if s.learned.partial = false; !in.Model.Time.IsZero() {
 		s.learned.Model = in.Model
 	}
+	s.saveLearned()
 }
 
 // A sceneMaker turns what waits into the requests of a forecast.
@@ -172,34 +173,9 @@ func (m *sceneMaker) suits(gpu *sampler.GPU, n *model.Need) bool {
 		(n.BesideOutsiders || m.offered[gpu.Index].OnceFree) && (n.When == "" || m.when(n.When)[gpu.Index].OnceFree)
 }
 
-// booked takes a booking that has yet to pick its GPUs to get the last ones.
 func (m *sceneMaker) booked() (booked []forecast.Booking) {
-	var indices []int
-	for _, gpu := range slices.Backward(m.vacant.GPUs) {
-		if gpu.Unfit() == "" {
-			indices = append(indices, gpu.Index)
-		}
-	}
-	for _, b := range m.Bookings() {
-		users := append([]string{b.User}, b.Users...)
-		if b.Drain {
-			users = nil
-		}
-		for _, span := range append([]model.Span{b.Span}, b.Repeats...) {
-			gpus := b.GPUs
-			if len(gpus) == 0 {
-				gpus = slices.DeleteFunc(slices.Clone(indices), func(index int) bool { return isBooked(booked, index, span) })
-				gpus = gpus[:min(b.Count, len(gpus))]
-			}
-			booked = append(booked, forecast.Booking{Span: span, GPUs: gpus, Users: users})
-		}
+	for _, a := range placement.AllotAhead(m.host) {
+		booked = append(booked, forecast.Booking{Span: a.Booking.Span, GPUs: a.GPUs, Users: a.Booking.Users})
 	}
 	return booked
-}
-
-func isBooked(booked []forecast.Booking, gpu int, during model.Span) bool {
-	before := func(t, end time.Time) bool { return end.IsZero() || t.Before(end) }
-	return slices.ContainsFunc(booked, func(b forecast.Booking) bool {
-		return slices.Contains(b.GPUs, gpu) && before(b.Start, during.End) && before(during.Start, b.End)
-	})
 }

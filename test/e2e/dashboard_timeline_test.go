@@ -63,5 +63,8 @@ func TestTheDashboardShowsTheComingDays(t *testing.T) {
 	b.awaitBars(".bookings .bar", 1, "12-16")
 	b.tap(".bookings summary")
 	b.await(".bookings [open] .more", ", dave.")
+	h.Run("book", "--gpu-ids", "2", "--at", "+0s", "--for", "3h")
+	b.await(".gpus details:nth-child(3) summary", "GPU 2 booked until ")
+	b.awaitBars(".gpus details:nth-child(3) .bar", 1, "0-3")
 	b.checkPage()
 }

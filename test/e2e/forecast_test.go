@@ -1,13 +1,19 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
+	"github.com/gpuwatch/gpuwatch/internal/testkit"
 	"github.com/gpuwatch/gpuwatch/internal/testkit/lab"
+	"github.com/gpuwatch/gpuwatch/sampler"
+	"github.com/gpuwatch/gpuwatch/store/history"
 )
 
 // An estimate has the fields that scripts are promised. What is null stays zero.
@@ -76,6 +82,38 @@ func TestAForecastWithoutAWatcherOrAHistorySaysSo(t *testing.T) {
 	h.Outsider(1)
 	if rows := lab.JSON[[]estimate](h, "forecast", "--json"); len(rows) != 1 || rows[0].GPU != 1 || !rows[0].Likely.IsZero() || !strings.Contains(rows[0].Basis, "little history") {
 		t.Errorf("the rows are %+v", rows)
+	}
+}
+
+func TestARestartedWatcherForecastsWithoutItsHistory(t *testing.T) {
+	t.Parallel()
+	h := lab.New(t, 1)
+	h.Outsider(0)
+	past, err := history.Open(h.Path("state/history"), history.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s, now := h.Status(), time.Now()
+	s.Spacing = 10 * time.Minute
+	for i := range 60 { // ten runs of an hour
+		s.Time = now.Add(time.Duration(i-60) * s.Spacing)
+		s.GPUs[0].Processes = []sampler.Process{{PID: 100 + i/6, User: "carol", Kind: sampler.Compute}}
+		err = errors.Join(err, past.Sample(&s))
+	}
+	if err := errors.Join(err, past.Close()); err != nil {
+		t.Fatal(err)
+	}
+	const learned = "earlier runs of other users"
+	h.Watch()
+	testkit.Eventually(t, "the history has been read", func() bool { return strings.Contains(h.Run("forecast"), learned) })
+	h.Watcher().Signal(syscall.SIGTERM)
+	h.Watcher().Wait()
+	if err := os.RemoveAll(h.Path("state/history")); err != nil {
+		t.Fatal(err)
+	}
+	h.Watch()
+	if r := h.Try("forecast"); !strings.Contains(r.Stdout, learned) || r.Stderr != "" {
+		t.Errorf("after a restart: %+v", r)
 	}
 }
 

@@ -97,6 +97,9 @@ func (o *Outlook) Count(r Request, ahead []Request) *model.CountForecast {
 	if len(ahead) == 0 {
 		count.Basis = text.Count(len(o.Busy()), "busy GPU")
 	}
+	if len(o.bookings) > 0 {
+		count.Basis += ", counting bookings"
+	}
 	if guesses := slices.ContainsFunc(o.stays, func(s stay) bool { return s.isGuess }); guesses || count.Likely == nil {
 		count.Basis += ", with little history"
 	}

@@ -118,6 +118,19 @@ func Allot(h Host) (present []Allotment) {
 	return present
 }
 
+// AllotAhead returns the GPUs that every booking is likely to get. One by count takes
+// those that are free last, for requests will have taken the others.
+func AllotAhead(h Host) (all []Allotment) {
+	if len(h.Bookings) == 0 {
+		return nil
+	}
+	lastStart := h.Bookings[len(h.Bookings)-1].Start
+	for a := range newBoard(&h).allot(lastStart.Add(1), func(_ *Booking, c *card) int { return -int(c.freeIn / time.Second) }) {
+		all = append(all, a.export())
+	}
+	return all
+}
+
 func noCost(*Booking, *card) int { return 0 }
 
 func (a allotment) export() Allotment {

@@ -60,10 +60,11 @@ function gpuLane(card, bookings) {
   const forecast = timeline.busy.find((row) => row.gpu === card.index);
   const own = bookings.filter((booking) => booking.gpus.includes(card.index));
   const next = own[0] && `${own[0].drain ? "drained" : "booked"} ${period(own[0])}`;
+  const isKept = own[0] && placeOf(own[0].start) <= 0; // which explains a card that is neither free nor in use
   return {
     name: `GPU ${card.index}`,
-    words: dotted(forecast ? holding(forecast) : card.state, card.note, next),
-    bars: [...(forecast ? forecastBars(forecast) : [card.state !== "free" && bar("unsure", timeline.time)]), ...own.flatMap(bookingBars)],
+    words: dotted(forecast ? holding(forecast) : !isKept && card.state, card.note, next),
+    bars: [...(forecast || (card.state !== "free" && !isKept) ? forecastBars(forecast ?? {}) : []), ...own.flatMap(bookingBars)],
     more: forecast ? `Basis: ${forecast.basis}.` : "It has no run whose end could be foreseen.",
   };
 }
