@@ -156,12 +156,28 @@ type turn struct {
 	clearance time.Duration
 }
 
+// opening returns the first time from start on at which bookings let the request begin on a card.
+func (t *turn) opening(card int, start time.Duration) time.Duration {
+	return firstOpening(t.closed[card], start, t.clearance)
+}
+
 // first returns the positions of the cards that are ready soonest, and when all of those are.
 func (t *turn) first(ready func(*card) time.Duration) ([]int, time.Duration) {
+	for from := t.from; ; {
+		chosen, start := t.firstFrom(from, ready)
+		// While one card is waited for, a booking may draw near on another.
+		if !slices.ContainsFunc(chosen, func(i int) bool { return t.opening(i, start) > start }) {
+			return chosen, start
+		}
+		from = start
+	}
+}
+
+func (t *turn) firstFrom(from time.Duration, ready func(*card) time.Duration) ([]int, time.Duration) {
 	open := func(i int) time.Duration {
 		at := ready(&t.cards[i])
-		if from := max(at, t.from); len(t.closed[i]) > 0 && firstOpening(t.closed[i], from, t.clearance) > from {
-			return firstOpening(t.closed[i], from, t.clearance)
+		if opening := t.opening(i, max(at, from)); opening > max(at, from) {
+			return opening
 		}
 		return at
 	}
@@ -174,7 +190,7 @@ func (t *turn) first(ready func(*card) time.Duration) ([]int, time.Duration) {
 		}
 		t.among[n], t.among[best] = t.among[best], t.among[n]
 	}
-	return t.among[:t.gpus], max(t.from, open(t.among[t.gpus-1]))
+	return t.among[:t.gpus], max(from, open(t.among[t.gpus-1]))
 }
 
 // fitsGap reports whether the request may start in the card's gap at this time.
@@ -210,10 +226,11 @@ func (t *turn) backfill() (start time.Duration, ok bool) {
 func (t *turn) wait() time.Duration {
 	chosen, start := t.first(func(c *card) time.Duration { return c.free })
 	var startByLimits time.Duration
-	holds := start > t.from // one that waits for a quota or an outsider keeps nobody off its cards
+	holds := start > t.from // one that waits for a quota, an outsider or a booking keeps nobody off its cards
 	for _, i := range chosen {
 		c := &t.cards[i]
-		startByLimits, holds = max(startByLimits, c.freeByLimits), holds && c.outsider < start
+		ready := max(c.free, t.from)
+		startByLimits, holds = max(startByLimits, c.freeByLimits), holds && c.outsider < start && t.opening(i, ready) == ready
 	}
 	gapLimit := startByLimits
 	if !holds {

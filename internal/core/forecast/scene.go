@@ -89,9 +89,10 @@ func (o *Outlook) closedTo(user string) [][]span {
 // firstOpening returns the first time from start on at which a run of this length meets no span.
 func firstOpening(closed []span, start, length time.Duration) time.Duration {
 	for _, s := range closed {
-		if start < s.to && sum(start, length) > s.from {
-			start = s.to
+		if sum(start, length) <= s.from {
+			break // the rest begin later still
 		}
+		start = max(start, s.to)
 	}
 	return start
 }
