@@ -40,7 +40,7 @@ function draw() {
     el(".bookings", bookings.map((booking) => lane(bookingLane(booking), lines))),
     el("p.caption",
       el("span", dotted(timeline.learning && "The watcher is still reading its history", later > 0 && count(later, "later booking"), "Choose a row to see more")),
-      el("span.legend", el("i.key.held"), "in use", el("i.key.range"), "may end", el("i.key.booked"), "booked")));
+      el("span.legend", el("i.key.held"), "in use", el("i.key.range"), "may end", el("i.key.likely"), "likely end", el("i.key.booked"), "booked")));
 }
 
 const placeOf = (time) => (Date.parse(time) - timeline.now) / (days * day);
