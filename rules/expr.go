@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
@@ -53,7 +54,11 @@ func Compile(source string, subject Subject) (*Expr, error) {
 // subject. It remembers nothing, so windows are unknown. So is a condition on
 // any other subject.
 func (x *Expr) Match(s *sampler.Snapshot, gpu int) Truth {
-	r := newRow(x.subject)
+	r, _ := spareRows.Get().(*row)
+	if r == nil || r.subject != x.subject {
+		r = newRow(x.subject)
+	}
+	defer spareRows.Put(r)
 	switch {
 	case s != nil && x.subject == Host:
 		r.reset(source{snapshot: s, now: s.Time})
@@ -64,6 +69,9 @@ func (x *Expr) Match(s *sampler.Snapshot, gpu int) Truth {
 	}
 	return x.eval(r)
 }
+
+// spareRows serves Match, for a new row costs many times more than a match.
+var spareRows sync.Pool
 
 // HasWindow reports whether a condition looks back over time, as avg does.
 func (x *Expr) HasWindow() bool {

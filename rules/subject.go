@@ -30,6 +30,7 @@ const hostKey = "host"
 // read once a sample, and boxed for expr only when it has changed.
 type row struct {
 	source
+	subject Subject
 	key     string
 	present bool // in the snapshot that is being taken in
 
@@ -45,7 +46,7 @@ type cell struct {
 }
 
 func newRow(subject Subject) *row {
-	return &row{cells: make([]cell, len(fieldsOf(subject))), env: map[string]any{}}
+	return &row{subject: subject, cells: make([]cell, len(fieldsOf(subject))), env: map[string]any{}}
 }
 
 func (r *row) reset(s source) { r.source, r.read = s, 0 }

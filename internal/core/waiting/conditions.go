@@ -65,11 +65,15 @@ func (l *Line) Observe(s *sampler.Snapshot) {
 func (l *Line) Verdicts(sampled, s, emptied *sampler.Snapshot) func(source string) placement.Verdicts {
 	known := map[string]placement.Verdicts{}
 	return func(source string) placement.Verdicts {
-		if c := l.condition(source); known[source] == nil && c.expr != nil {
-			known[source] = placement.Verdicts{}
-			known[source].Add(c.expr, c.holdsOn(source, sampled), s, emptied)
+		verdicts, ok := known[source]
+		if !ok {
+			verdicts = placement.Verdicts{}
+			if c := l.condition(source); c.expr != nil {
+				verdicts.Add(c.expr, c.holdsOn(source, sampled), s, emptied)
+			}
+			known[source] = verdicts
 		}
-		return known[source]
+		return verdicts
 	}
 }
 
