@@ -51,7 +51,10 @@ func findFormat(name string) (format, error) {
 // does, so message takes only what a template or the sender made of that text.
 func writeJSON(p *post, m Message) error {
 	e := m.Event
-	if m.Text != "" {
+	switch {
+	case m.Brief != "":
+		e.Message = m.Brief
+	case m.Text != "":
 		e.Message = strings.Replace(m.Text, Compose(e).Text, e.Message, 1)
 	}
 	err := p.setJSON(struct {

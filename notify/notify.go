@@ -26,6 +26,10 @@ type Message struct {
 	// Text is plain text that makes sense without the subject. It may hold
 	// any character: a notifier must escape it for its service.
 	Text string `json:"text"`
+	// Brief, unless empty, takes the place of Text for a receiver that also gets the event.
+	Brief string `json:"brief,omitempty"`
+	// SubjectRepeats marks a subject that a service without subjects can do without.
+	SubjectRepeats bool `json:"subject_repeats,omitempty"`
 	// To takes the place of the notifier's own recipients.
 	To []string `json:"to,omitempty"`
 	// Monospace marks a text with a table in it, for services that can choose a font.

@@ -9,9 +9,16 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/text"
 )
 
-// title makes s fit for a header: one short line.
+// title makes s fit for a header: one short line, of whole words.
 func title(s string) string {
-	return clip(text.Line(strings.Join(strings.Fields(s), " ")), maxSubject, inUTF16)
+	s = text.Line(strings.Join(strings.Fields(s), " "))
+	size := 0
+	for i, r := range s {
+		if size += inUTF16(r); size > maxSubject {
+			return text.Shorten(s, i)
+		}
+	}
+	return s
 }
 
 // plain keeps the lines and tabs of s, and shows other control characters as escapes.
@@ -44,7 +51,7 @@ func (m Message) body() string {
 // repeats the text, but one that the user wrote goes on top.
 func (m Message) chat() string {
 	body, subject := m.body(), title(m.Subject)
-	if subject != title(headline(m.Event)) && !strings.Contains(body, subject) {
+	if !m.SubjectRepeats && subject != title(Compose(m.Event).Subject) && !strings.Contains(body, subject) {
 		body = subject + "\n" + body
 	}
 	return defuse(body)

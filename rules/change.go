@@ -123,7 +123,7 @@ func (n *news) appendChanges(changes []Change, r *runner, s *sampler.Snapshot) [
 	add := func(t event.Type, about []mention) {
 		if len(about) > 0 {
 			head := event.Event{Type: t, Time: s.Time, Host: s.Host, Rule: r.Name}
-			changes = append(changes, newChange(head, wording{r.each, r.MinGPUs, r.MaxTries}, about))
+			changes = append(changes, newChange(head, wording{r.each, r.MinGPUs, r.MaxTries, r.reads(memoryFields)}, about))
 		}
 	}
 	add(event.RuleResolved, n.resolved)

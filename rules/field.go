@@ -30,8 +30,8 @@ type field struct {
 	sensor bool
 	// listed marks a GPU's field that is never true or known without its process list.
 	listed bool
-	// told marks a value that a rule's message shows if the rule reads it.
-	told bool
+	// label names a value that a rule's message shows if the rule reads it.
+	label string
 
 	slot int // in a row
 }
@@ -71,13 +71,13 @@ func gpuFields() []*field {
 		{name: "memory_total", kind: kindSize, sensor: true, large: true, doc: "all of the card's memory",
 			read: func(s *source) value { return memory(s.gpu, s.gpu.MemoryTotal) }},
 		{name: "memory_ratio", kind: kindRatio, sensor: true, doc: "`memory_used` over `memory_total`", read: (*source).memoryRatio},
-		{name: "temp", kind: kindTemperature, signed: true, most: 200, sensor: true, told: true, doc: "temperature",
+		{name: "temp", kind: kindTemperature, signed: true, most: 200, sensor: true, label: "the temperature", doc: "temperature",
 			read: func(s *source) value { return sensor(s.gpu, s.gpu.Temp, "the card reports no temperature") }},
-		{name: "power", kind: kindPower, sensor: true, told: true, doc: "power draw",
+		{name: "power", kind: kindPower, sensor: true, label: "the power draw", doc: "power draw",
 			read: func(s *source) value { return sensor(s.gpu, s.gpu.Power, "the card reports no power draw") }},
 		{name: "power_limit", kind: kindPower, sensor: true, doc: "the limit on power draw",
 			read: func(s *source) value { return sensor(s.gpu, s.gpu.PowerLimit, "the card reports no power limit") }},
-		{name: "fan", kind: kindPercent, sensor: true, told: true, doc: "fan speed",
+		{name: "fan", kind: kindPercent, sensor: true, label: "the fan speed", doc: "fan speed",
 			read: func(s *source) value { return sensor(s.gpu, s.gpu.Fan, "the card reports no fan") }},
 		{name: "throttled", kind: kindBool, sensor: true, doc: "heat or the hardware slows it down; its power limit does not count", read: (*source).throttled},
 		{name: "processes", kind: kindNumber, whole: true, sensor: true, listed: true, doc: "how many processes of any kind are on it",
@@ -97,15 +97,15 @@ func gpuFields() []*field {
 func hostFields() []*field {
 	return []*field{
 		{name: "host", kind: kindText, doc: "the host's name", read: (*source).host},
-		{name: "gpus", kind: kindNumber, whole: true, told: true, doc: "how many GPUs it has, lost ones included",
+		{name: "gpus", kind: kindNumber, whole: true, label: "the number of GPUs", doc: "how many GPUs it has, lost ones included",
 			read: func(s *source) value { return number(len(s.snapshot.GPUs)) }},
-		{name: "cpu", kind: kindPercent, told: true, doc: "CPU use, over all cores",
+		{name: "cpu", kind: kindPercent, label: "CPU use", doc: "CPU use, over all cores",
 			read: func(s *source) value { return reading(s.snapshot.CPU, "the sample has no CPU use") }},
-		{name: "ram", kind: kindPercent, told: true, doc: "main memory in use",
+		{name: "ram", kind: kindPercent, label: "RAM use", doc: "main memory in use",
 			read: func(s *source) value { return reading(s.snapshot.RAM, "the sample has no RAM use") }},
-		{name: "queued", kind: kindNumber, whole: true, told: true, doc: "how many jobs wait",
+		{name: "queued", kind: kindNumber, whole: true, label: "the number of waiting jobs", doc: "how many jobs wait",
 			read: func(s *source) value { return reading(s.snapshot.Queued, "only a watcher knows the queue") }},
-		{name: "running", kind: kindNumber, whole: true, told: true, doc: "how many jobs run",
+		{name: "running", kind: kindNumber, whole: true, label: "the number of running jobs", doc: "how many jobs run",
 			read: func(s *source) value { return reading(s.snapshot.Running, "only a watcher knows the queue") }},
 	}
 }

@@ -17,16 +17,17 @@ type mention struct {
 	Match
 	Label     string          `json:"label"`
 	Detail    string          `json:"detail,omitempty"`
+	Gist gist `json:"gist,omitzero"`
 	Job       int64           `json:"job,omitempty"`
 	Cards     []event.Card    `json:"cards,omitempty"`
 	Processes []event.Process `json:"processes,omitempty"`
 }
 
 func (r *runner) mention(row *row, since time.Time) mention {
-	m := mention{Match: row.match(since), Label: row.label()}
+	m := mention{Match: row.match(since), Label: row.label(), Gist: r.gist(row)}
 	details := row.details()
 	for _, o := range r.expr.operands {
-		if o.window == nil && o.field.told && row.load(o) != nil {
+		if o.window == nil && o.field.label != "" && row.load(o) != nil {
 			details = append(details, o.name+" "+row.value(o).format(o.kind))
 		}
 	}
@@ -55,6 +56,18 @@ func restated(earlier []mention, detail string) []mention {
 	about := slices.Clone(earlier)
 	for i := range about {
 		about[i].Detail, about[i].Cards = detail, nil
+	}
+	return about
+}
+
+// departed is restated for subjects that a snapshot no longer has.
+func departed(earlier []mention, s *sampler.Snapshot) []mention {
+	about := restated(earlier, "gone")
+	for i := range about {
+		about[i].Gist = gist{State: gistGone}
+		if about[i].present(s) {
+			about[i].Gist.State = gistMoved
+		}
 	}
 	return about
 }

@@ -49,6 +49,9 @@ func (r *runner) step(c *census, m *moment, n *news) {
 			about := r.mention(row, st.Since)
 			if t == event.RuleResolved {
 				about.Detail = cmp.Or(r.expr.objection(row), about.Detail)
+				if slices.ContainsFunc(st.About, func(before mention) bool { return before.Gist.State == about.Gist.State }) {
+					about.Gist.State = "" // it is not what has changed
+				}
 			}
 			r.tell(n, t, st, []mention{about})
 		}
@@ -111,7 +114,7 @@ func (r *runner) stepAbsent(c *census, m *moment, n *news) {
 		}
 		r.dirty = r.dirty || st.stored()
 		if st.Phase == firing {
-			r.tell(n, event.RuleResolved, st, restated(st.About, "gone"))
+			r.tell(n, event.RuleResolved, st, departed(st.About, m.snapshot))
 		}
 		delete(r.states, key)
 	}

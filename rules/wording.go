@@ -14,9 +14,14 @@ import (
 type wording struct {
 	each              Subject
 	minGPUs, maxTries int
+	readsMemory bool
 }
 
 func (w wording) message(e *event.Event, about []mention) string {
+	if w.each == Process && len(about) > 1 && countProcesses(about) == 1 {
+		label, _ := strings.CutSuffix(about[0].Label, text.GPUs(about[0].GPUs))
+		about = []mention{{Label: label + text.GPUs(e.GPUs)}}
+	}
 	who, matches, rule := w.name(e, about), "matches", text.Line(e.Rule)
 	if len(about) > 1 {
 		matches = "match"
@@ -43,7 +48,7 @@ func (w wording) name(e *event.Event, about []mention) string {
 	case w.each == GPU:
 		return text.GPUs(e.GPUs)
 	case w.each == Process:
-		return fmt.Sprintf("%d processes", len(about))
+		return fmt.Sprintf("%d processes", countProcesses(about))
 	}
 	return text.Count(len(about), string(w.each))
 }

@@ -53,7 +53,7 @@ func run(ctx context.Context, source sampler.Source, path string) error {
 		snapshot.Spacing = interval // by which the engine tells a gap in the samples
 		for _, change := range engine.Step(snapshot) {
 			if change.Event.Type == event.RuleFired {
-				change.Event.ID = event.NewID()
+				change.Event.ID, change.Event.Message = event.NewID(), change.News("").Headline
 				return notifier.Send(ctx, notify.Compose(change.Event))
 			}
 		}

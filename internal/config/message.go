@@ -8,7 +8,6 @@ import (
 	"strings"
 	"text/template"
 
-	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/notify"
 )
@@ -94,11 +93,9 @@ func (c *Config) unknownNotifier(name string) error {
 	return fmt.Errorf("unknown notifier %q; %s", name, hint)
 }
 
-// Message words an event, and leaves the recipients to the caller. A template
-// that fails keeps the default wording, so the message is good to send even
-// beside an error.
-func (n *Notify) Message(e event.Event) (notify.Message, error) {
-	m := notify.Compose(e)
+// Apply puts the templates in place of a message's default wording. One that
+// fails keeps that wording, so the message is good to send even beside an error.
+func (n *Notify) Apply(m notify.Message) (notify.Message, error) {
 	if n.subject == nil && n.text == nil {
 		return m, nil
 	}

@@ -20,7 +20,7 @@ func (r *Rules) buttons(f *firing, part rules.Change) []notify.Button {
 		return nil
 	case part.Causes != nil:
 		return model.RetryButtons(e, failedJobs(part.Causes, e.Host))
-	case slices.ContainsFunc(f.actions, func(a config.Action) bool { return a.Reap != nil }):
+	case slices.ContainsFunc(f.actions, isReap):
 		return f.warningButtons(e)
 	case f.rule.Each != rules.GPU && f.rule.Each != "", slices.ContainsFunc(f.rule.Do, func(a config.Action) bool { return a.Allocate != nil }):
 		return nil

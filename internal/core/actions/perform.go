@@ -9,6 +9,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/config"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text"
+	"github.com/gpuwatch/gpuwatch/internal/text/draft"
 	"github.com/gpuwatch/gpuwatch/rules"
 )
 
@@ -17,8 +18,8 @@ type firing struct {
 	rules.Change
 	rule    *config.Rule
 	actions []config.Action
-	// postscript ends each of its messages.
-	postscript string
+	// reserved holds what came of its allocate actions, which each message tells.
+	reserved []reserved
 	// reserving counts the reservations that its other actions wait for. Meanwhile
 	// the messages named in fallback are stored in their place.
 	reserving int
@@ -78,10 +79,18 @@ func (r *Rules) do(f *firing, first bool) {
 }
 
 func (r *Rules) notify(f *firing, i int) {
-	n, warning := f.actions[i].Notify, f.warning(f.actions[i:])
+	n, reap := f.actions[i].Notify, (*config.Reap)(nil)
+	if later := slices.IndexFunc(f.actions[i:], isReap); later >= 0 {
+		reap = f.actions[i+later].Reap
+	}
 	f.warnings = map[string][]string{}
-	r.compose(f, n, f.postscript+warning, func(d model.Delivery, subjects []rules.Match) {
-		d.Requested = warning != "" || f.Event.Type == event.RuleRepeated
+	amend := func(d *draft.Draft, part rules.Change) {
+		if reap != nil {
+			f.warn(d, part, reap)
+		}
+	}
+	r.compose(f, n, amend, func(d model.Delivery, subjects []rules.Match) {
+		d.Requested = reap != nil || f.Event.Type == event.RuleRepeated
 		id := r.sender.Send(d, n.To)
 		for _, subject := range subjects {
 			f.warnings[subject.Key] = append(f.warnings[subject.Key], id)
@@ -90,20 +99,18 @@ func (r *Rules) notify(f *firing, i int) {
 }
 
 // compose passes each message of a notify action to send, with the subjects that it is about.
-func (r *Rules) compose(f *firing, n *config.Notify, postscript string, send func(model.Delivery, []rules.Match)) {
+func (r *Rules) compose(f *firing, n *config.Notify, amend func(*draft.Draft, rules.Change), send func(model.Delivery, []rules.Match)) {
 	parts := []rules.Change{f.Change}
 	if slices.Contains(n.To, config.Owner) || slices.Contains(n.To, config.Intruder) {
 		parts = f.ByOwner()
 	}
 	for _, part := range parts {
 		part.Event.ID, part.Event.Host = f.Event.ID, f.Event.Host
-		m, err := n.Message(part.Event)
-		if err != nil {
-			r.out.Logf("rule %s: its template failed, so the default wording was sent: %v", f.Event.Rule, err)
-		}
-		m.Text = strings.TrimRight(m.Text, "\n") + postscript
-		m.Buttons = r.buttons(f, part)
 		for _, via := range n.Via {
+			d := r.draft(f, part, r.readerOf(n, via, &part.Event))
+			amend(&d, part)
+			m := r.message(n, d)
+			m.Buttons = r.buttons(f, part)
 			send(model.Delivery{Notifier: via, Message: m, State: f.Causes == nil}, part.Subjects)
 		}
 	}

@@ -1,7 +1,6 @@
 package actions
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -9,32 +8,12 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/config"
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
-	"github.com/gpuwatch/gpuwatch/internal/text/units"
 	"github.com/gpuwatch/gpuwatch/rules"
 )
 
 const reapTable = effect.Table[model.Reap]("reaps") // by reapKey
 
 func reapKey(rule, subject string) string { return rule + "\x00" + subject }
-
-// warning returns a line about the reap among these actions, if there is one.
-func (f *firing) warning(actions []config.Action) string {
-	i := slices.IndexFunc(actions, func(a config.Action) bool { return a.Reap != nil })
-	if i < 0 {
-		return ""
-	}
-	reap, ofLease := actions[i].Reap, f.rule.Each == rules.Lease
-	then := "this is put on record; no process is ended"
-	switch {
-	case reap.Kill && ofLease:
-		then = "the lease is ended, with its processes"
-	case reap.Kill:
-		then = "the process is ended"
-	case ofLease:
-		then = "the lease is taken back, unless something runs on it"
-	}
-	return fmt.Sprintf("\nIf that is still so in %s, %s.", units.FormatDuration(reap.After), then)
-}
 
 func (r *Rules) planReaps(f *firing, a *config.Reap) {
 	for _, subject := range f.Subjects {
@@ -108,7 +87,9 @@ type Reap struct {
 }
 
 // Reap passes those that are due to carryOut, which reports whether it is done with one.
-func (r *Rules) Reap(carryOut func(Reap) bool) {
+// Those who were warned are then told what came of it.
+func (r *Rules) Reap(carryOut func(Reap) (Outcome, bool)) {
+	var followUps []followUp
 	for _, key := range slices.Sorted(maps.Keys(r.reaps)) {
 		reap := r.reaps[key]
 		rule := r.byName[reap.Rule]
@@ -126,9 +107,17 @@ func (r *Rules) Reap(carryOut func(Reap) bool) {
 			continue
 		}
 		for _, subject := range r.engine.Firing(reap.Rule) {
-			if subject.Key == reap.Subject && carryOut(Reap{subject, reap.Rule, reap.Kill, rule.Each == rules.Lease}) {
+			if subject.Key != reap.Subject {
+				continue
+			}
+			due := Reap{subject, reap.Rule, reap.Kill, rule.Each == rules.Lease}
+			if outcome, done := carryOut(due); done {
 				r.dropReap(key)
+				followUps = addFollowUp(followUps, due, outcome)
 			}
 		}
+	}
+	for _, f := range followUps {
+		r.followUp(f)
 	}
 }

@@ -3,13 +3,14 @@ package actions
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/config"
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text"
-	"github.com/gpuwatch/gpuwatch/internal/text/units"
+	"github.com/gpuwatch/gpuwatch/internal/text/draft"
 	"github.com/gpuwatch/gpuwatch/rules"
 )
 
@@ -37,9 +38,12 @@ func (r *Rules) reserve(f *firing, a *config.Allocate) {
 // storeFallback keeps a crash from losing the messages that wait for a reservation.
 // The firing is committed meanwhile, and will not come again.
 func (r *Rules) storeFallback(f *firing) {
+	amend := func(d *draft.Draft, _ rules.Change) {
+		d.Facts = append(d.Facts, "Nothing could be reserved: the watcher was restarted.")
+	}
 	for _, a := range f.actions {
 		if a.Notify != nil {
-			r.compose(f, a.Notify, "\nNothing could be reserved: the watcher was restarted.", func(d model.Delivery, _ []rules.Match) {
+			r.compose(f, a.Notify, amend, func(d model.Delivery, _ []rules.Match) {
 				f.fallback = append(f.fallback, r.sender.SendAfterCrash(d, a.Notify.To))
 			})
 		}
@@ -62,15 +66,12 @@ func (r *Rules) Reservation(lease string) (Reservation, bool) {
 func (r *Rules) Reserved(lease string, gpus []int, err error) {
 	asked := r.reservations[lease]
 	delete(r.reservations, lease)
-	line := fmt.Sprintf("Reserved for %s for %s: %s. Their next `gpuwatch run`, `submit` or `acquire` gets it. "+
-		"Programs started without gpuwatch can still take it.", asked.User, units.FormatDuration(asked.TTL), text.GPUs(gpus))
 	if err != nil {
-		line = fmt.Sprintf("Nothing could be reserved for %s: %v.", asked.User, err)
 		r.RaiseFailure(event.Event{Type: event.AllocateFailed, Rule: asked.Rule, User: asked.User, GPUs: asked.Among,
 			Message: fmt.Sprintf("rule %s could reserve nothing for %s: %v", asked.Rule, asked.User, err)})
 	}
 	f := asked.firing
-	f.postscript += "\n" + line
+	f.reserved = append(f.reserved, reserved{asked.User, gpus, r.out.Now().Add(asked.TTL), err})
 	if f.reserving--; f.reserving > 0 {
 		return
 	}
@@ -78,6 +79,41 @@ func (r *Rules) Reserved(lease string, gpus []int, err error) {
 		r.sender.Withdraw(id)
 	}
 	r.do(f, false)
+}
+
+// reserved is what came of a reservation.
+type reserved struct {
+	user  string
+	gpus  []int
+	until time.Time
+	err   error
+}
+
+// tellOfReservations adds them to a draft. free says that its news is of free GPUs.
+func (f *firing) tellOfReservations(d *draft.Draft, free bool) {
+	for _, r := range f.reserved {
+		whose, who := "reserved for "+r.user, r.user
+		if r.user == d.Reader {
+			whose, who = "yours", "you"
+		}
+		if r.err != nil {
+			d.Facts = append(d.Facts, fmt.Sprintf("Nothing could be reserved for %s: %v.", who, r.err))
+			continue
+		}
+		them, all := text.Pick(len(r.gpus), "it", "them"), free && slices.Equal(r.gpus, d.Event.GPUs)
+		if all {
+			whose = "free, and " + whose
+		}
+		line := fmt.Sprintf("%s %s %s until %s", text.GPUsInProse(r.gpus), text.Pick(len(r.gpus), "is", "are"), whose, d.Clock(r.until))
+		if d.Outcome != "" {
+			d.Facts = append(d.Facts, d.Sentence(line))
+			continue
+		}
+		d.Outcome, d.OutcomeRepeats, d.Next = line, all, nil
+		d.Facts = append(d.Facts, "Programs started without gpuwatch can still take "+them+".")
+		d.Suggest("To use "+them, "run --gpus %d -- COMMAND", len(r.gpus))
+		d.Suggest("To give "+them+" back", "release --gpu-ids %s", text.Indices(r.gpus))
+	}
 }
 
 // MayReserve reports whether any rule has an allocate action.

@@ -122,6 +122,7 @@ func (r *Rules) Step(s *sampler.Snapshot, recheck bool) []rules.Change {
 		r.engine.Nudge()
 	}
 	r.latest = s
+	r.sender.Observe(s)
 	changes := r.record(r.engine.Step(s))
 	r.onInstances.Step(s, recheck)
 	r.next = r.onInstances.Next()

@@ -9,6 +9,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/config"
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
+	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
 // The keys are ids, which sort by age.
@@ -21,6 +22,7 @@ type Sender struct {
 	cfg    *config.Config
 	counts map[string]model.DeliveryCounts
 	last   int64
+	latest *sampler.Snapshot
 }
 
 // Load sends again what an earlier watcher did not see through.

@@ -54,6 +54,14 @@ func (a *Alert) Condition() string {
 // Rule returns the alert's name as a rule.
 func (a *Alert) Rule() string { return fmt.Sprintf("alert-%d", a.ID) }
 
+// Origin says at the foot of a message why it was sent.
+func (a *Alert) Origin() string {
+	if a.Keep {
+		return fmt.Sprintf("%s asked for this alert. To end it: gpuwatch alert --cancel %d", a.User.Name, a.ID)
+	}
+	return a.User.Name + " asked for this alert."
+}
+
 // A Route is a notifier, and recipients in place of its own.
 type Route struct {
 	Via string   `json:"via"`

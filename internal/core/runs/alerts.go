@@ -13,7 +13,6 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/text/units"
-	"github.com/gpuwatch/gpuwatch/notify"
 	"github.com/gpuwatch/gpuwatch/rules"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
@@ -106,8 +105,11 @@ func (k *Alerts) fire(a *alert, since time.Time, what, advice string) {
 		Type: event.RuleFired, Rule: a.Rule(), User: a.User.Name, Job: a.Process.Run, GPUs: a.SeenOn, Since: since,
 		Message: fmt.Sprintf("%s's program %s%s", a.User.Name, a.Process, what),
 	})
-	m := notify.Compose(e)
-	m.Text += "\n" + advice
+	d := k.sender.Draft(e, a.User.Name)
+	d.News, d.Cards, d.Origin = "your program "+a.Process.Name+what, k.sender.Models(a.SeenOn), a.Origin()
+	d.Details = []string{fmt.Sprintf("It was started at %s, as PID %d.", d.Clock(a.Process.Started), a.Process.PID)}
+	d.Facts = []string{advice}
+	m := messages.Compose(d)
 	for _, route := range a.Routes {
 		k.sender.Send(model.Delivery{Notifier: route.Via, Message: m, Requested: true}, route.To)
 	}

@@ -32,9 +32,10 @@ func digest(items []model.Delivery) notify.Message {
 	if span := last.Created.Sub(first.Created); span >= time.Second {
 		m.Event.Message += " over " + units.FormatDuration(span)
 	}
-	m.Subject = notify.Compose(m.Event).Subject
+	m.Subject += fmt.Sprintf(" (and %s)", text.Count(len(items)-1, "earlier message"))
+	m.Brief, m.SubjectRepeats = "", true
 
-	lines, left := []string{m.Subject + ", latest first"}, len(items)
+	lines, left := []string{text.Line(m.Event.Host+": "+m.Event.Message) + ", latest first"}, len(items)
 	for _, e := range choose(entries(items)) {
 		line := e.last.Local().Format("15:04:05 ") + e.text
 		if e.count > 1 {
@@ -43,7 +44,7 @@ func digest(items []model.Delivery) notify.Message {
 		lines, left = append(lines, line), left-e.count
 	}
 	if left > 0 {
-		lines = append(lines, fmt.Sprintf("and %d more; gpuwatch events lists them all", left))
+		lines = append(lines, fmt.Sprintf("and %d more. To see them all: gpuwatch events", left))
 	}
 	m.Text = strings.Join(lines, "\n")
 	return m

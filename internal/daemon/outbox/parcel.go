@@ -114,7 +114,10 @@ func (p parcel) message(now time.Time) notify.Message {
 	}
 	m.ID, m.Folded = p.last().ID, len(p.items)-1
 	if p.late(now) {
-		m.Text = fmt.Sprintf("(late, from %s ago) %s", units.FormatDuration(now.Sub(p.last().Created)), m.Text)
+		age := fmt.Sprintf("(late, from %s ago) ", units.FormatDuration(now.Sub(p.last().Created)))
+		if m.Text = age + m.Text; m.Brief != "" {
+			m.Brief = age + m.Brief
+		}
 	}
 	return m
 }

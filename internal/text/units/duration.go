@@ -81,3 +81,27 @@ func FormatDuration(d time.Duration) string {
 	}
 	return fmt.Sprintf("%ds", d/time.Second)
 }
+
+// SpellDuration is FormatDuration for a sentence: "45 seconds", "2 hours", "1 day 3 hours".
+// From a minute on, it leaves out the seconds.
+func SpellDuration(d time.Duration) string {
+	count := func(n time.Duration, unit string) string {
+		if n != 1 {
+			unit += "s"
+		}
+		return fmt.Sprintf("%d %s", n, unit)
+	}
+	switch d = max(d, 0).Round(time.Second); {
+	case d >= Day && d%Day >= time.Hour:
+		return count(d/Day, "day") + " " + count(d%Day/time.Hour, "hour")
+	case d >= Day:
+		return count(d/Day, "day")
+	case d >= time.Hour && d%time.Hour >= time.Minute:
+		return count(d/time.Hour, "hour") + " " + count(d%time.Hour/time.Minute, "minute")
+	case d >= time.Hour:
+		return count(d/time.Hour, "hour")
+	case d >= time.Minute:
+		return count(d/time.Minute, "minute")
+	}
+	return count(d/time.Second, "second")
+}
