@@ -12,6 +12,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/config"
 	"github.com/gpuwatch/gpuwatch/internal/text"
+	"github.com/gpuwatch/gpuwatch/notify"
 	"github.com/gpuwatch/gpuwatch/rules"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
@@ -253,7 +254,7 @@ func (s *story) describe(action config.Action, change rules.Change) (names []str
 	case action.Exec != nil:
 		return []string{"exec"}
 	}
-	m, err := action.Notify.Message(change.Event)
+	m, err := action.Notify.Apply(notify.Compose(change.Event))
 	if err != nil {
 		s.t.Error(err)
 	}

@@ -17,7 +17,7 @@ type mention struct {
 	Match
 	Label     string          `json:"label"`
 	Detail    string          `json:"detail,omitempty"`
-	Gist gist `json:"gist,omitzero"`
+	Gist      gist            `json:"gist,omitzero"`
 	Job       int64           `json:"job,omitempty"`
 	Cards     []event.Card    `json:"cards,omitempty"`
 	Processes []event.Process `json:"processes,omitempty"`
@@ -60,12 +60,12 @@ func restated(earlier []mention, detail string) []mention {
 	return about
 }
 
-// departed is restated for subjects that a snapshot no longer has.
-func departed(earlier []mention, s *sampler.Snapshot) []mention {
+// departed is restated for subjects that are no longer in c.
+func departed(earlier []mention, c *census) []mention {
 	about := restated(earlier, "gone")
-	for i := range about {
+	for i, m := range about {
 		about[i].Gist = gist{State: gistGone}
-		if about[i].present(s) {
+		if slices.ContainsFunc(c.rows[Process], func(r *row) bool { return r.process.PID == m.PID && r.process.StartTicks == m.StartTicks }) {
 			about[i].Gist.State = gistMoved
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/text/units"
-	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
 // News is what a change means to people.
@@ -156,13 +155,6 @@ func (c Change) matches(count int) string {
 		return "still " + words
 	}
 	return words
-}
-
-// present reports whether the process of a mention is on any GPU.
-func (m *mention) present(s *sampler.Snapshot) bool {
-	return m.PID != 0 && slices.ContainsFunc(s.GPUs, func(g sampler.GPU) bool {
-		return slices.ContainsFunc(g.Processes, func(p sampler.Process) bool { return p.PID == m.PID && p.StartTicks == m.StartTicks })
-	})
 }
 
 func countProcesses(about []mention) int {

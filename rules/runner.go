@@ -114,7 +114,7 @@ func (r *runner) stepAbsent(c *census, m *moment, n *news) {
 		}
 		r.dirty = r.dirty || st.stored()
 		if st.Phase == firing {
-			r.tell(n, event.RuleResolved, st, departed(st.About, m.snapshot))
+			r.tell(n, event.RuleResolved, st, departed(st.About, c))
 		}
 		delete(r.states, key)
 	}

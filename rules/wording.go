@@ -14,7 +14,7 @@ import (
 type wording struct {
 	each              Subject
 	minGPUs, maxTries int
-	readsMemory bool
+	readsMemory       bool
 }
 
 func (w wording) message(e *event.Event, about []mention) string {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/cli/cmdline"
 	"github.com/gpuwatch/gpuwatch/internal/cli/setup"
 	"github.com/gpuwatch/gpuwatch/internal/cli/wait"
@@ -119,7 +118,7 @@ func (f *waitFlags) waitForGPUs(ctx context.Context, a *app, cmd *cobra.Command,
 	if err != nil {
 		return err
 	}
-	tell(found.Event)
+	tell(found.Closest(f.need.GPUs).Message(grant != nil))
 	if grant != nil {
 		return become(command, jobenv.Apply(*grant, os.Environ()))
 	}
@@ -132,20 +131,19 @@ func (f *waitFlags) waitForGPUs(ctx context.Context, a *app, cmd *cobra.Command,
 }
 
 // teller returns what serves --notify. A message that fails does not hold up the command.
-func (f *waitFlags) teller(a *app, cmd *cobra.Command) (func(event.Event), error) {
+func (f *waitFlags) teller(a *app, cmd *cobra.Command) (func(notify.Message), error) {
 	if f.notify == "" {
-		return func(event.Event) {}, nil
+		return func(notify.Message) {}, nil
 	}
 	cfg, err := a.loadConfig("notifiers." + f.notify)
 	if err != nil {
 		return nil, err
 	}
 	notifier, err := cfg.Notifier(f.notify)
-	return func(e event.Event) {
+	return func(m notify.Message) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), setup.SendTimeout)
 		defer cancel()
-		e.ID = event.NewID()
-		if err := notifier.Send(ctx, notify.Compose(e)); err != nil {
+		if err := notifier.Send(ctx, m); err != nil {
 			note(cmd, "notifier %s could not send the message: %v", f.notify, err)
 		}
 	}, err

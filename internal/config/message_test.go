@@ -17,7 +17,7 @@ func TestTemplates(t *testing.T) {
 		Processes: []event.Process{{PID: 7, Command: "a\nBcc: \x1b[2J{{.Host}}"}},
 	}
 	word := func(templates string) (notify.Message, error) {
-		return mustLoad(t, hook+"rules: [{when: idle, do: {notify: {via: lab, "+templates+"}}}]").Rules[0].Do[0].Notify.Message(e)
+		return mustLoad(t, hook+"rules: [{when: idle, do: {notify: {via: lab, "+templates+"}}}]").Rules[0].Do[0].Notify.Apply(notify.Compose(e))
 	}
 	standard := notify.Compose(e)
 	for source, want := range map[string]string{

@@ -19,18 +19,42 @@ type target struct {
 	gpu int
 }
 
-// reap reports whether it is done with the subject.
-func (s *State) reap(r actions.Reap) bool {
+// reap says what came of it, unless it is not done with the subject.
+func (s *State) reap(r actions.Reap) (actions.Outcome, bool) {
 	targets, known := s.targetsOf(r)
+	if !known {
+		return actions.Outcome{}, false
+	}
+	outcome := s.outcomeOf(r, targets)
 	switch booking, isBooking := bookings.OfLease(r.Lease); {
-	case known && r.OfLease && isBooking:
+	case r.OfLease && isBooking:
 		s.bookings.Reap(booking, r.GPUs, r.Rule)
-	case known && r.OfLease:
+		return actions.Outcome{}, true
+	case r.OfLease:
 		s.reapLease(r, targets)
-	case known:
+	default:
 		s.reapProcesses(r, targets)
 	}
-	return known
+	return outcome, true
+}
+
+// outcomeOf says what a reap is about to do.
+func (s *State) outcomeOf(r actions.Reap, targets []target) (o actions.Outcome) {
+	for _, t := range targets {
+		o.Processes = append(o.Processes, devices.Describe(t.Process, t.gpu))
+		if why := s.spare(r, t); why != "" && r.Kill {
+			o.Spared = fmt.Sprintf("gpuwatch may not stop %s, because %s", t.Command, why)
+		} else if why != "" {
+			o.Spared = "a program still runs there"
+		}
+	}
+	switch l, ours := s.leases.Get(r.Lease); {
+	case r.OfLease && !ours:
+		o.Spared = "another watcher or program holds the lease"
+	case r.OfLease && l.Job != 0:
+		o.Job, o.Spared = l.Job, "" // a job is cancelled as a whole
+	}
+	return o
 }
 
 // targetsOf returns the processes of a subject, unless a GPU's list is unknown.

@@ -10,11 +10,14 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/cli/observe"
+	"github.com/gpuwatch/gpuwatch/internal/core/messages"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/core/perhost"
 	"github.com/gpuwatch/gpuwatch/internal/core/placement"
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 	"github.com/gpuwatch/gpuwatch/internal/text"
+	"github.com/gpuwatch/gpuwatch/internal/text/draft"
+	"github.com/gpuwatch/gpuwatch/notify"
 	"github.com/gpuwatch/gpuwatch/rules"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
@@ -35,8 +38,22 @@ type Wish struct {
 type Find struct {
 	Snapshot *sampler.Snapshot
 	GPUs     []int
-	// Event is the rule's firing.
-	Event event.Event
+	fired    rules.Change
+}
+
+// Message words the find for --notify. With starting, the command is about to run there.
+func (f Find) Message(starting bool) notify.Message {
+	e, news := f.fired.Event, f.fired.News("")
+	e.ID = event.NewID()
+	d := draft.Of(e, "")
+	d.Say(news.Headline)
+	if news.Free {
+		d.OfferFreeGPUs(len(f.GPUs))
+	}
+	if d.Origin = "Sent by gpuwatch wait."; starting {
+		d.Next = []string{"Your command starts now."}
+	}
+	return messages.Compose(d)
 }
 
 // Closest keeps the n GPUs that are nearest to one another.
@@ -54,7 +71,7 @@ type Search struct {
 	observer *observe.Observer
 	rule     *perhost.Rule
 	hosts    []model.Host
-	fired    map[string]event.Event
+	fired    map[string]rules.Change
 	// needsProcesses is set if the condition is never true without a process list.
 	needsProcesses bool
 }
@@ -69,7 +86,7 @@ func NewSearch(wish Wish, observer *observe.Observer) (*Search, error) {
 		wish.When = fmt.Sprintf("(%s) and index in [%s]", wish.When, text.Indices(wish.GPUIDs))
 	}
 	rule, err := perhost.New(wish.Rule, nil)
-	return &Search{wish: wish, observer: observer, rule: rule, fired: map[string]event.Event{}, needsProcesses: expr.NeedsProcesses()}, err
+	return &Search{wish: wish, observer: observer, rule: rule, fired: map[string]rules.Change{}, needsProcesses: expr.NeedsProcesses()}, err
 }
 
 // Look takes one look, and returns what it found on each host that has enough.
@@ -91,10 +108,10 @@ func (s *Search) Look(ctx context.Context) ([]Find, error) {
 	for _, h := range hosts {
 		h.Snapshot.Spacing = max(h.Snapshot.Spacing, h.Snapshot.Took, lookEvery)
 		for _, change := range s.rule.Step(h.Name, h.Fresh()) {
-			s.fired[h.Name] = change.Event
+			s.fired[h.Name] = change
 		}
-		gaveUp = gaveUp && s.fired[h.Name].Type == event.RuleGaveUp
-		find := Find{Snapshot: h.Snapshot, Event: s.fired[h.Name]}
+		gaveUp = gaveUp && s.fired[h.Name].Event.Type == event.RuleGaveUp
+		find := Find{Snapshot: h.Snapshot, fired: s.fired[h.Name]}
 		for _, match := range s.rule.Engine(h.Name).Firing(s.wish.Name) {
 			find.GPUs = append(find.GPUs, match.GPUs...)
 		}

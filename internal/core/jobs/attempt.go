@@ -229,8 +229,9 @@ func (k *Book) pauseSweep(last *entry) {
 	}
 	k.saveOutdated()
 	if paused > 0 {
-		k.notify(b, k.out.Raise(event.Event{Type: event.JobPaused, Job: b.ID, User: b.User.Name,
-			Message: fmt.Sprintf("%s is paused with %d left, because %d in a row failed at once", b, paused, maxQuickFailures)}), "")
+		e := k.out.Raise(event.Event{Type: event.JobPaused, Job: b.ID, User: b.User.Name,
+			Message: fmt.Sprintf("%s is paused with %d left, because %d in a row failed at once", b, paused, maxQuickFailures)})
+		k.notify(b, k.draftPause(last, paused, e))
 	}
 }
 

@@ -11,11 +11,5 @@ func (b *batch) buttons(e event.Event) []notify.Button {
 	if !model.IsFailure(e.Type) {
 		return nil
 	}
-	var ids []int64
-	for _, j := range b.jobs {
-		if j.State.IsFailure() {
-			ids = append(ids, j.ID)
-		}
-	}
-	return model.RetryButtons(e, ids)
+	return model.RetryButtons(e, b.failedJobs())
 }

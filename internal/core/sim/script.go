@@ -35,6 +35,7 @@ package sim
 //	crash [after=N]           after N writes and effects     start, restart, stop, reboot
 //	disk|folders|driver|mail|redis down|up     redis lossy|empty     gpu INDEX lost|ok|xid=N
 //	gpu INDEX split=PROFILES  new MIG instances, or none; process and stray then take slot=N
+//	notice TYPE message=TEXT [host=NAME]              a worker reports an event
 //	shuffle SEED              tasks run in a random order    step N   N tasks run
 //	heal                      mends all, ends all work, and checks how it ended
 //

@@ -47,6 +47,7 @@ var worldVerbs = map[string]func(*command){
 	},
 	"stray": func(c *command) { c.onProcess(c.place) },
 
+	"notice":          (*command).notice,
 	"kill-supervisor": (*command).killSupervisor,
 	"crash": func(c *command) {
 		if c.crashIn = c.number("after", 0); c.crashIn == 0 {

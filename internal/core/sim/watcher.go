@@ -230,7 +230,7 @@ func (x *watcher) publish(e event.Event) {
 func (x *watcher) send(d model.Delivery) {
 	x.record.arrived(x, d)
 	x.buttons = d.Message.Buttons
-	x.note("(message to %s: %s)", strings.Join(append([]string{d.Notifier}, d.Message.To...), " "), d.Message.Subject)
+	x.showMessage(d)
 	x.post(core.Delivered{Delivery: d})
 }
 

@@ -34,6 +34,8 @@ type World struct {
 
 	record record
 	output []string
+	// onlyMessages silences note.
+	onlyMessages bool
 	// Steps counts those of all cores.
 	Steps int
 }
@@ -69,6 +71,9 @@ func (w *World) printf(format string, args ...any) {
 
 // note prints what happens on a host, with the time since the start.
 func (w *World) note(host, format string, args ...any) {
+	if w.onlyMessages {
+		return
+	}
 	since := w.now.Sub(w.began) / time.Second
 	stamp := fmt.Sprintf("%02d:%02d", since/60, since%60)
 	if len(w.watchers) > 1 {

@@ -38,7 +38,7 @@ type Draft struct {
 	Facts []string
 	// Outcome, if set, is a fact that matters more than News, and takes its place as the subject.
 	// News then follows it, unless OutcomeRepeats.
-	Outcome string
+	Outcome        string
 	OutcomeRepeats bool
 	// Next says what the reader can do.
 	Next []string
