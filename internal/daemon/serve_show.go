@@ -164,31 +164,10 @@ func (w *Watcher) inspectHere(a attempt, accounts map[int64]*runner.Account) mod
 	lines := slices.DeleteFunc(logtail.Lines(tail), func(line string) bool { return strings.HasPrefix(line, "gpuwatch: ") })
 	switch a.State {
 	case model.Failed:
-		findings.Cause = cause(&a.Progress, lines)
+		findings.Cause = a.Explain(lines)
 	case model.Succeeded:
 	default:
 		findings.Progress = logtail.Last(lines)
 	}
 	return findings
-}
-
-// cause explains an attempt that has failed, from how it ended and from its last lines.
-func cause(p *model.Progress, lines []string) string {
-	found, code := logtail.Error(lines), 0
-	if p.ExitCode != nil {
-		code = *p.ExitCode
-	}
-	switch {
-	case strings.HasPrefix(p.Reason, runner.OutOfRAM):
-		return runner.OutOfRAM
-	case code == runner.KilledCode:
-		return "killed by SIGKILL, which often means that it ran out of memory (RAM)"
-	case found != "":
-		return found
-	case !strings.HasPrefix(p.Reason, "exit code"): // it got a signal, or did not start
-		return p.Reason
-	case code == runner.NotFoundCode:
-		return strings.TrimSuffix("command not found: "+logtail.Last(lines), ": ")
-	}
-	return logtail.Last(lines)
 }

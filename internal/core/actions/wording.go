@@ -19,8 +19,11 @@ func (r *Rules) readerOf(n *config.Notify, via string, e *event.Event) (user str
 	if a := r.alertOf(e.Rule); a != nil {
 		return a.User.Name
 	}
-	if slices.Equal(n.To, []string{config.Owner}) {
+	switch {
+	case slices.Equal(n.To, []string{config.Owner}):
 		user = e.User
+	case slices.Equal(n.To, []string{config.Intruder}) && len(pids(e.Processes)) == 1:
+		user = e.Processes[0].User
 	}
 	if _, known := r.cfg.Address(via, user); !known {
 		return ""

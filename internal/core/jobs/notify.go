@@ -10,6 +10,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/text/draft"
+	"github.com/gpuwatch/gpuwatch/internal/text/logtail"
 )
 
 // notifyOfEnd serves --notify: a job's end, or a sweep's first failure and its summary.
@@ -17,6 +18,10 @@ func (k *Book) notifyOfEnd(j *entry, e event.Event) {
 	b := j.batch
 	if len(b.Notify) == 0 {
 		return
+	}
+	if j.State == model.Failed {
+		j.LastCause = j.Explain(logtail.Lines(j.tail))
+		k.save(j)
 	}
 	d := k.draftEnd(j, e)
 	j.tail = ""
@@ -49,15 +54,22 @@ func (k *Book) notify(b *batch, d draft.Draft) {
 	}
 }
 
-// cleanTail keeps the last lines of a log's end, as a terminal would show them.
+// cleanTail keeps the last lines of an attempt's output, as a terminal would show them.
+// The line that names an error goes first if it came before those.
 func cleanTail(end string) string {
 	const maxLines, maxLineBytes = 10, 200
-	lines := strings.Split(strings.TrimRight(end, "\r\n"), "\n")
-	lines = lines[max(0, len(lines)-maxLines):]
-	for i, line := range lines {
-		line = strings.TrimRight(line, "\r")
-		line = line[strings.LastIndexByte(line, '\r')+1:] // a progress bar's last state
-		lines[i] = text.Line(strings.ReplaceAll(line[:min(len(line), maxLineBytes)], "\t", "    "))
+	var lines []string
+	for _, line := range logtail.Lines(end) {
+		if lines = append(lines, line); strings.HasPrefix(line, "gpuwatch: attempt") {
+			lines = nil // those were an earlier one's
+		}
 	}
-	return strings.Join(lines, "\n")
+	kept := lines[max(0, len(lines)-maxLines):]
+	if found := logtail.Error(lines); found != logtail.Error(kept) {
+		kept = append([]string{found, "…"}, kept...)
+	}
+	for i, line := range kept {
+		kept[i] = text.Line(text.Shorten(strings.ReplaceAll(line, "\t", "    "), maxLineBytes))
+	}
+	return strings.Join(kept, "\n")
 }

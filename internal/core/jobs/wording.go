@@ -10,6 +10,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/text/draft"
+	"github.com/gpuwatch/gpuwatch/internal/text/logtail"
 	"github.com/gpuwatch/gpuwatch/internal/text/units"
 )
 
@@ -34,6 +35,14 @@ func (k *Book) draftEnd(j *entry, e event.Event) draft.Draft {
 	if len(j.Name) > maxNameInSubject {
 		d.Say(fmt.Sprintf("job %d %s", j.ID, Ending(&j.Job)))
 		d.Details = append(d.Details, "Name: "+j.Name)
+	}
+	if params := j.params(); params != "" {
+		d.Facts = append(d.Facts, "Parameters: "+params)
+	}
+	// A log's last line is only a guess, unless it names an error.
+	lines := logtail.Lines(j.tail)
+	if cause := j.cause(); cause != "" && cause != j.Reason && (cause != logtail.Last(lines) || cause == logtail.Error(lines)) {
+		d.Facts = append(d.Facts, "Cause: "+cause)
 	}
 	switch {
 	case j.Away != nil && len(j.GPUs) > 0:
@@ -131,8 +140,28 @@ func (b *batch) failedJobs() (ids []int64) {
 func (b *batch) failures() (lines []string) {
 	for _, j := range b.jobs {
 		if j.State.IsFailure() {
-			lines = append(lines, fmt.Sprintf("Job %d (%s): %s", j.ID, j.Name, cmp.Or(j.Reason, endings[j.State])))
+			lines = append(lines, fmt.Sprintf("Job %d (%s): %s", j.ID, cmp.Or(j.params(), j.Name), cmp.Or(j.cause(), j.Reason, string(j.State))))
 		}
 	}
 	return draft.Limit(lines)
+}
+
+func (j *entry) cause() string {
+	if j.State != model.Failed {
+		return ""
+	}
+	return j.LastCause
+}
+
+// params words what sets a job apart in its sweep.
+func (j *entry) params() string {
+	const maxBytes = 120
+	var words []string
+	for _, p := range j.Params {
+		words = append(words, p.Name+"="+string(p.Text))
+	}
+	if len(words) == 0 && j.Index != nil {
+		words = append(words, fmt.Sprint("index ", *j.Index))
+	}
+	return text.Shorten(strings.Join(words, " "), maxBytes)
 }

@@ -112,6 +112,8 @@ type Job struct {
 	Cancelling bool `json:"cancelling,omitempty"`
 	// Orphaned marks a job cancelled only because one that it waited for failed.
 	Orphaned bool `json:"orphaned,omitempty"`
+	// LastCause explains its latest failure, if its user asked for messages. It is for their eyes alone.
+	LastCause string `json:"last_cause,omitempty"`
 	// Away is set if the latest attempt was assigned to another watcher.
 	Away *Assignment `json:"away,omitempty"`
 	// Own takes the place of its submission's, once a job of a sweep has been edited.

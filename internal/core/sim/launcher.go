@@ -31,6 +31,7 @@ type attemptKey struct {
 
 // An attempt is what a job's folder knows of one, and its command.
 type attempt struct {
+	log     string
 	start   time.Time
 	limit   time.Duration
 	lease   model.Lease
@@ -260,7 +261,7 @@ func (x *watcher) startJob(e effect.StartJob) {
 	x.attempts[attemptKey{e.Job.ID, e.Job.Attempt}] = a
 	x.awaitOutcome(e.Lease, e.Job.Attempt)
 	finish := func() {
-		a.result = &model.Result{ExitCode: a.exitCode, TimedOut: a.timedOut, Warned: a.warned, Preempted: a.preempted, Ended: x.now}
+		a.result = &model.Result{ExitCode: a.exitCode, TimedOut: a.timedOut, Warned: a.warned, Preempted: a.preempted, Ended: x.now, Tail: a.log}
 		if a.exitCode != 0 {
 			a.result.Reason = fmt.Sprint("exit code ", a.exitCode)
 		}

@@ -13,7 +13,7 @@ package sim
 // Requests, each with user=NAME, which is alice unless set:
 //
 //	submit NEED [count=N after=JOBS retries=N max-running=N notify host=NAME stubborn terms=JSON]
-//	       [after-any=JOBS signal=NAME before=D grace=D requeue preemptible begin=TIME]
+//	       [name=NAME param=NAME=A,B after-any=JOBS signal=NAME before=D grace=D requeue preemptible begin=TIME]
 //	acquire NEED [no-wait timeout=D holder=PROCESS]    run PROCESS NEED [stubborn notify]
 //	cancel|pause|resume|retry JOBS [force failed]      release|renew [gpu-ids=A,B all ttl=D]
 //	edit JOBS NEED [retry after=JOBS max-running=N terms=JSON]       show JOB
@@ -35,6 +35,7 @@ package sim
 //	crash [after=N]           after N writes and effects     start, restart, stop, reboot
 //	disk|folders|driver|mail|redis down|up     redis lossy|empty     gpu INDEX lost|ok|xid=N
 //	gpu INDEX split=PROFILES  new MIG instances, or none; process and stray then take slot=N
+//	log JOB text=TEXT         a job prints TEXT, which has the escapes of a Go string
 //	notice TYPE message=TEXT [host=NAME]              a worker reports an event
 //	shuffle SEED              tasks run in a random order    step N   N tasks run
 //	heal                      mends all, ends all work, and checks how it ended

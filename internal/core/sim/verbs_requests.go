@@ -99,7 +99,13 @@ func (c *command) submit() {
 	if c.has("stubborn") {
 		job.Args = append(job.Args, "--stubborn")
 	}
-	for range c.number("count", 1) {
+	job.Name = cmp.Or(c.options["name"], job.Name)
+	name, values, _ := strings.Cut(c.options["param"], "=")
+	for value := range strings.FieldsFuncSeq(values, isComma) {
+		job.Params = []model.Param{{Name: name, Text: model.Raw(value)}}
+		r.Commands = append(r.Commands, job)
+	}
+	for len(r.Commands) < c.number("count", 1) {
 		r.Commands = append(r.Commands, job)
 	}
 	if c.has("begin") {

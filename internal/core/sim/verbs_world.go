@@ -47,6 +47,9 @@ var worldVerbs = map[string]func(*command){
 	},
 	"stray": func(c *command) { c.onProcess(c.place) },
 
+	"log": func(c *command) {
+		c.onProcess(func(p *process) { p.attempt.log += must(strconv.Unquote(`"` + c.options["text"] + `"`)) })
+	},
 	"notice":          (*command).notice,
 	"kill-supervisor": (*command).killSupervisor,
 	"crash": func(c *command) {

@@ -14,7 +14,7 @@ import (
 const (
 	maxResultFile = 64 << 10
 	maxDetail     = 400
-	maxTail       = 4096
+	maxTail       = 8 << 10 // room for an error, and a launcher's report after it
 	maxExitCode   = 255
 	maxProcesses  = 1 << 22 // the kernel's own limit
 )
