@@ -20,16 +20,17 @@ func TestCompose(t *testing.T) {
 		{free, []string{
 			"gpu01: GPU 1 is free",
 			"GPU 1: H100, 79 GiB free of 80 GiB, 3% busy, 35 °C",
-			"Since: " + free.Since.Local().Format(layout) + " (2m)",
+			"",
+			free.Time.Local().Format(layout),
 			"Rule: gpu-free",
 		}},
-		{event.Event{Host: "gpu01", Time: free.Time, Message: "job 12 failed", GPUs: []int{0, 2}, Job: 12, ExitCode: new(1), User: "alice"}, []string{
-			"gpu01: job 12 failed", "On: GPUs 0,2", "Job: 12", "Exit code: 1", "User: alice", "At: " + free.Time.Local().Format(layout),
+		{event.Event{Type: event.JobSucceeded, Host: "gpu01", Time: free.Time, Message: "job 12 succeeded", Job: 12, User: "alice", By: "root"}, []string{
+			"gpu01: job 12 succeeded", "", "To read its log: gpuwatch logs 12", "", "User: alice", "Done by: root", free.Time.Local().Format(layout),
 		}},
-		{event.Event{Type: event.GPULost, Cards: []event.Card{{Index: 3}}, Processes: []event.Process{
+		{event.Event{Type: event.GPUXid, Cards: []event.Card{{Index: 3}}, Processes: []event.Process{
 			{PID: 7, GPU: 3, User: "bob", Command: "a\nRule: b", Memory: new(2048.0)}, {PID: 8, GPU: 3},
 		}}, []string{
-			"gpu.lost", "GPU 3: no readings", `PID 7 on GPU 3: a\nRule: b (bob), 2 GiB`, "PID 8 on GPU 3",
+			"gpu.xid", `a\nRule: b (PID 7, bob) has 2 GiB on GPU 3`, "A process (PID 8) is on GPU 3",
 		}},
 	} {
 		m := notify.Compose(c.event)
@@ -40,8 +41,12 @@ func TestCompose(t *testing.T) {
 }
 
 func TestComposeStaysShort(t *testing.T) {
-	m := notify.Compose(event.Event{Message: strings.Repeat("long ", 100), Processes: make([]event.Process, 500)})
-	if characters(m.Subject) > 150 || !strings.HasSuffix(m.Text, "\nand 484 more") {
+	e := event.Event{Message: strings.Repeat("longer ", 100)}
+	for pid := range 500 {
+		e.Processes = append(e.Processes, event.Process{PID: pid})
+	}
+	m := notify.Compose(e)
+	if characters(m.Subject) > 100 || !strings.HasSuffix(m.Subject, " longer…") || !strings.HasSuffix(m.Text, "\nand 484 more") {
 		t.Errorf("got %+v", m)
 	}
 }

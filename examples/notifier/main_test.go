@@ -28,7 +28,7 @@ func TestWritesOnceTwoGPUsAreFree(t *testing.T) {
 			t.Errorf("wrote after %v, before GPU 1 had been free for 2s", waited)
 		}
 		got, _ := os.ReadFile(path)
-		for _, want := range []string{"gpu01: ", "\nGPU 0: ", "\nGPU 1: ", "\nRule: two-free"} {
+		for _, want := range []string{"gpu01: GPUs 0 and 1 are free", "\nRule: two-free"} {
 			if !strings.Contains(string(got), want) {
 				t.Errorf("%q is missing from:\n%s", want, got)
 			}

@@ -33,7 +33,7 @@ func TestAnAlertOutlivesARestartAndReservesForItsUser(t *testing.T) {
 	if !slices.Equal(m.To, []string{"alice@example.org"}) {
 		t.Errorf("it went to %v", m.To)
 	}
-	wantWords(t, m.Text, "Reserved for", "30m: GPUs 1,2", "can still take it")
+	wantWords(t, m.Text, "GPUs 1 and 2 are free, and yours until", "can still take them")
 	wantOutput(h, "[]", "alert", "--list", "--json")
 
 	// No rule offers GPU 1 so soon after an outsider.

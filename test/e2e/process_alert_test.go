@@ -32,7 +32,7 @@ func TestAnAlertTellsThatAProcessHangsAndThenThatItHasEnded(t *testing.T) {
 	h.Driver.AddProcess(1, driver.Process{PID: worker.PID, Memory: 9000})
 	h.Status()
 	h.Status()
-	wantWords(t, mail.Wait(1)[0].Text, "sh (PID "+pid+") has not used GPU 1", "may hang")
+	wantWords(t, mail.Wait(1)[0].Text, "your program sh has not used GPU 1", "PID "+pid, "may hang")
 
 	h.Run("stop")
 	h.Watcher().Wait()

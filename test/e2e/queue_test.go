@@ -139,7 +139,7 @@ notifiers:
 	submitScript(h, "exit {code}", "--param", "code=0,4,5,0", "--notify", "mail")
 	mails := mail.Wait(3)
 	wantWords(t, mails[1].Text, "job 3 ", "exit code 4")
-	wantWords(t, mails[2].Text, "jobs 2-5", "2 succeeded, 2 failed")
+	wantWords(t, mails[2].Text, "jobs 2-5", "2 succeeded, 2 failed", "Job 3 (code=4): exit code 4", "Job 4 (code=5): exit code 5")
 }
 
 func TestSharedJobsAreChargedWhatTheyPromiseOrUse(t *testing.T) {

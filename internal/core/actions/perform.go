@@ -18,6 +18,8 @@ type firing struct {
 	rules.Change
 	rule    *config.Rule
 	actions []config.Action
+	// alert is set if the rule is one. It may have ended by the time of the messages.
+	alert *alert
 	// reserved holds what came of its allocate actions, which each message tells.
 	reserved []reserved
 	// reserving counts the reservations that its other actions wait for. Meanwhile
@@ -62,6 +64,7 @@ func (r *Rules) perform(f *firing) {
 		}
 		return
 	}
+	f.alert = r.alertOf(f.rule.Name)
 	r.do(f, true)
 	if f.reserving > 0 {
 		r.storeFallback(f)

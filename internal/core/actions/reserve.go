@@ -100,8 +100,8 @@ func (f *firing) tellOfReservations(d *draft.Draft, free bool) {
 			d.Facts = append(d.Facts, fmt.Sprintf("Nothing could be reserved for %s: %v.", who, r.err))
 			continue
 		}
-		them, all := text.Pick(len(r.gpus), "it", "them"), free && slices.Equal(r.gpus, d.Event.GPUs)
-		if all {
+		them := text.Pick(len(r.gpus), "it", "them")
+		if free {
 			whose = "free, and " + whose
 		}
 		line := fmt.Sprintf("%s %s %s until %s", text.GPUsInProse(r.gpus), text.Pick(len(r.gpus), "is", "are"), whose, d.Clock(r.until))
@@ -109,7 +109,7 @@ func (f *firing) tellOfReservations(d *draft.Draft, free bool) {
 			d.Facts = append(d.Facts, d.Sentence(line))
 			continue
 		}
-		d.Outcome, d.OutcomeRepeats, d.Next = line, all, nil
+		d.Outcome, d.OutcomeRepeats, d.Next = line, free, nil
 		d.Facts = append(d.Facts, "Programs started without gpuwatch can still take "+them+".")
 		d.Suggest("To use "+them, "run --gpus %d -- COMMAND", len(r.gpus))
 		d.Suggest("To give "+them+" back", "release --gpu-ids %s", text.Indices(r.gpus))

@@ -58,6 +58,8 @@ func (f *firing) warn(d *draft.Draft, part rules.Change, reap *config.Reap) {
 		d.Facts = append(d.Facts, "Programs that run there will be stopped, so save your work.")
 	case reap.Kill:
 		d.Facts = append(d.Facts, "Work that is not saved will be lost.")
+	case len(d.Processes) > 0:
+		d.Facts = append(d.Facts, "A GPU is not taken back while a program runs on it.")
 	}
 }
 

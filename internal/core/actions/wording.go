@@ -16,9 +16,6 @@ import (
 
 // readerOf returns the user who alone gets a message, if that is known.
 func (r *Rules) readerOf(n *config.Notify, via string, e *event.Event) (user string) {
-	if a := r.alertOf(e.Rule); a != nil {
-		return a.User.Name
-	}
 	switch {
 	case slices.Equal(n.To, []string{config.Owner}):
 		user = e.User
@@ -38,6 +35,9 @@ func (r *Rules) draft(f *firing, part rules.Change, reader string) draft.Draft {
 		d.Event, d.Origin = part.Event, "Rule: "+f.rule.Name
 		f.tellOfReservations(&d, false)
 		return d
+	}
+	if f.alert != nil {
+		reader = f.alert.User.Name
 	}
 	e, news := part.Event, part.News(reader)
 	d := r.sender.Draft(e, reader)
@@ -59,8 +59,8 @@ func (r *Rules) draft(f *firing, part rules.Change, reader string) draft.Draft {
 		d.Processes = nil
 	}
 	f.tellOfReservations(&d, news.Free)
-	if a := r.alertOf(e.Rule); a != nil {
-		d.Origin = a.Origin()
+	if f.alert != nil {
+		d.Origin = f.alert.Origin()
 	}
 	return d
 }

@@ -108,7 +108,7 @@ func (k *Book) draftSummary(b *batch) draft.Draft {
 		}
 		d.Suggest("To run "+text.Pick(len(failed), "it", "them")+" again", "retry %s", which)
 	case succeeded == len(b.jobs):
-		d.News, d.Details[0] = fmt.Sprintf("all %d jobs of your sweep succeeded", succeeded), "These were "+b.span()+"."
+		d.News, d.Details[0] = "all jobs of your sweep succeeded", "These were "+b.span()+"."
 		d.Suggest("To read a log", "logs %d", b.ID)
 	default:
 		d.News = fmt.Sprintf("%d of %d jobs of your sweep succeeded", succeeded, len(b.jobs))

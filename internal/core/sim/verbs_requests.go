@@ -191,7 +191,7 @@ func (c *command) alert() {
 	if name := c.options["pid"]; name != "" {
 		c.words = []string{name}
 		c.onProcess(func(p *process) {
-			r.Process = &model.AlertProcess{Process: p.id, Name: p.name, Idle: c.duration("idle")}
+			r.Process = &model.AlertProcess{Process: p.id, Name: p.name, Started: c.now, Idle: c.duration("idle")}
 		})
 	}
 	overlay(c, "request", &r)

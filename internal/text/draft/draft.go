@@ -99,7 +99,10 @@ func (d *Draft) Sentence(clause string) string {
 	if first, size := utf8.DecodeRuneInString(clause); word != d.Event.User && word != "gpuwatch" && !strings.HasSuffix(word, "'s") {
 		clause = string(unicode.ToUpper(first)) + clause[size:]
 	}
-	return strings.TrimSuffix(clause, ".") + "."
+	if strings.HasSuffix(clause, ".") || strings.HasSuffix(clause, "?") {
+		return clause
+	}
+	return clause + "."
 }
 
 func (d *Draft) log() []string {

@@ -127,9 +127,12 @@ func (d *Draft) OfferFreeGPUs(count int) {
 	for i := range d.Cards {
 		d.Cards[i].Util, d.Cards[i].Temp = nil, nil
 	}
-	them := text.Pick(len(d.Event.GPUs), "it", text.Pick(count, "one", fmt.Sprint(count)))
-	d.Suggest("To run on "+them, "run --gpus %d -- COMMAND", count)
-	d.Suggest("To keep "+them+" for an hour", "acquire --gpus %d --ttl 1h", count)
+	them, flag := text.Pick(count, "it", "them"), "--gpu-ids "+text.Indices(d.Event.GPUs)
+	if count < len(d.Event.GPUs) {
+		them, flag = text.Pick(count, "one", fmt.Sprint(count, " of them")), fmt.Sprint("--gpus ", count)
+	}
+	d.Suggest("To run on "+them, "run %s -- COMMAND", flag)
+	d.Suggest("To keep "+them+" for an hour", "acquire %s --ttl 1h", flag)
 }
 
 // WarnOfEnd words lease.expiring by the clock. ofProcess says that a process holds the lease.
