@@ -19,7 +19,7 @@ notifiers:
 rules:
   - {name: two-free, when: idle, min_gpus: 2, once: true, do: [{notify: [mail, lab]}]}
   - {name: unused, each: lease, when: processes == 0 and job == 0, do: [{notify: [mail, lab]}, {reap: {after: 1s}}]}
-`, mail.Host, mail.Port, slack.WebhookURL())
+`, mail.Host, mail.Port, slack.WebhookURL)
 	h.Watch()
 	count := 0
 	next := func(subject string, words ...string) {

@@ -97,7 +97,7 @@ func (d *Draft) advise() {
 	case event.NotifyFailed:
 		d.Suggest("To test a notifier", "check --send NAME")
 	case event.NotifyTest:
-		d.Suggest("To be told when a GPU is free", "alert")
+		d.Suggest("To be told when a GPU is free", "alert --when idle")
 	}
 }
 
