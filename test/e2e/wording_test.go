@@ -40,5 +40,5 @@ rules:
 	submitScript(h, `[ {lr} = 0.1 ] || { printf '\033[31mValueError\033[0m: loss is NaN\nbye\n'; exit 1; }`,
 		"--param", "lr=0.1,9", "--notify", "mail", "--notify", "lab")
 	next("failed after", "Parameters: lr=9", "The log ends:\nValueError: loss is NaN\nbye")
-	next("1 of 2 jobs of your sweep failed", "Job 2 (lr=9): ValueError: loss is NaN")
+	next("1 of 2 jobs of your sweep failed", "(lr=9): ValueError: loss is NaN")
 }
