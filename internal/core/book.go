@@ -10,11 +10,11 @@ import (
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/core/bookings"
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
+	"github.com/gpuwatch/gpuwatch/internal/core/messages"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/core/placement"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/text/units"
-	"github.com/gpuwatch/gpuwatch/notify"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
@@ -197,6 +197,6 @@ func (s *State) notifyUser(e event.Event) {
 	}
 	routes, _ := s.routes(to, "", "")
 	for _, route := range routes {
-		s.sender.Send(model.Delivery{Notifier: route.Via, Message: notify.Compose(e), Requested: true}, route.To)
+		s.sender.Send(model.Delivery{Notifier: route.Via, Message: messages.Compose(s.sender.Draft(e, e.User)), Requested: true}, route.To)
 	}
 }

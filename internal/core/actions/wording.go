@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/config"
+	"github.com/gpuwatch/gpuwatch/internal/core/bookings"
 	"github.com/gpuwatch/gpuwatch/internal/core/messages"
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/text/draft"
@@ -43,9 +44,11 @@ func (r *Rules) draft(f *firing, part rules.Change, reader string) draft.Draft {
 	d := r.sender.Draft(e, reader)
 	d.Say(news.Headline)
 	holds := e.Type != event.RuleResolved
-	switch {
+	switch booking, isBooking := bookings.OfLease(e.Lease); {
 	case news.Free:
 		d.OfferFreeGPUs(max(f.rule.MinGPUs, 1))
+	case news.Unused && f.rule.Each == rules.Lease && isBooking:
+		d.Suggest("If the booking is not needed", "book --cancel %d", booking)
 	case news.Unused && f.rule.Each == rules.Lease && e.Job != 0:
 		d.Suggest("If the job is not needed", "cancel %d", e.Job)
 	case news.Unused && f.rule.Each == rules.Lease:

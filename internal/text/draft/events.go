@@ -28,7 +28,7 @@ func Of(e event.Event, reader string) Draft {
 		d.Origin = "Rule: " + e.Rule
 	}
 	d.Say(line)
-	d.advise()
+	d.advise(line)
 	return d
 }
 
@@ -58,8 +58,8 @@ func (d *Draft) Say(line string) {
 	}
 }
 
-// advise says what can be done about each type of event.
-func (d *Draft) advise() {
+// advise says what can be done about each type of event. line is the event's own, for this reader.
+func (d *Draft) advise(line string) {
 	switch e := &d.Event; e.Type {
 	case event.JobFailed, event.JobLost:
 		d.Suggest("To read its log", "logs %d", e.Job)
@@ -79,6 +79,20 @@ func (d *Draft) advise() {
 		d.Suggest("To stop it", "cancel %d", e.Job)
 	case event.LeaseIntruded:
 		d.adviseOnIntruder()
+	case event.BookingStarted:
+		d.Suggest("To use "+text.Pick(len(e.GPUs), "it", "them"), "run --gpus %d -- COMMAND", len(e.GPUs))
+	case event.BookingBlocked:
+		if name, why, begun := strings.Cut(line, " has begun, but "); begun {
+			d.News, d.Details = name+" does not have all its GPUs yet", []string{d.Sentence("it has begun, but " + why)}
+		}
+		d.Suggest("To see all bookings", "book --list")
+	case event.BookingIntruded:
+		d.News = "please make room on " + text.GPUsInProse(e.GPUs)
+		d.Details = []string{d.Sentence(strings.TrimSuffix(line, ", but please make room"))}
+		if e.Job != 0 {
+			d.Suggest("To stop the job", "cancel %d", e.Job)
+		}
+		d.Suggest("To find another GPU", "status")
 	case event.GPULost, event.GPUFaulty:
 		d.Details = append(d.Details, "No new job starts on it.")
 		d.Suggest("To check this host", "doctor")
