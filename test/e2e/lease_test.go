@@ -3,12 +3,14 @@ package e2e
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/event"
 	"github.com/gpuwatch/gpuwatch/internal/testkit"
+	"github.com/gpuwatch/gpuwatch/internal/testkit/driver"
 	"github.com/gpuwatch/gpuwatch/internal/testkit/lab"
 )
 
@@ -178,4 +180,28 @@ func TestLeasesAndTheirLocksOutliveTheWatcher(t *testing.T) {
 		t.Errorf("the command should have waited through two restarts: %+v", r)
 	}
 	wantLeased(h, "[1] [0]")
+}
+
+func TestAcquireWarnsWhereIndicesMislead(t *testing.T) {
+	t.Parallel()
+	h := lab.New(t, 4)
+	h.Watch()
+	if r := h.Try("acquire", "--ttl", "1h", "--gpu-ids", "1"); r.Code != 0 || strings.Contains(r.Stderr, "--uuids") {
+		t.Errorf("on a plain host: %+v", r)
+	}
+	h.Driver.Lose(0)
+	if r := h.Try("acquire", "--ttl", "1h", "--gpu-ids", "2"); r.Stdout != "2\n" || !strings.Contains(r.Stderr, "--uuids") {
+		t.Errorf("with a GPU lost: %+v", r)
+	}
+	wantOutput(h, driver.UUID(3), "acquire", "--ttl", "1h", "--uuids")
+}
+
+func TestAJobOnAnotherGPUIsReported(t *testing.T) {
+	t.Parallel()
+	h := lab.New(t, 2)
+	h.Watch()
+	id := h.Submit("--gpu-ids", "0", "--", "sh", "-c", "echo $$ >pid; exec sleep 3600")
+	pid, _ := strconv.Atoi(strings.TrimSpace(h.AwaitFile("pid")))
+	h.Driver.AddProcess(1, driver.Process{PID: pid, Memory: 1000})
+	h.AwaitEvent(event.JobStrayed, "job "+id+" (sh) computes on GPU 1, but was given GPU 0")
 }

@@ -27,6 +27,7 @@ gpu 2 split=1g.10gb,3g.40gb
 `
 
 // A template is a command, in which each word is one of those between its bars. A dash is none.
+// A semicolon begins another command, which comes in the midst of what the first has begun.
 var templates = []string{
 	"submit user=alice|user=bob -|-|host=any|host=any|host=b -|-|count=3 -|retries=1 -|notify -|-|-|stubborn -|-|-|time=3s",
 	"submit user=alice|user=bob host=any -|count=4|gpus=0 -|notify",
@@ -36,6 +37,8 @@ var templates = []string{
 	"submit user=alice|user=bob preemptible -|count=3|gpus=2 -|host=any|host=b -|grace=1s",
 	"submit after-any=1|after-any=1-3 -|after=2",
 	"exit 1|2|3|4",
+	"exit 1|2|3|4 ; step 1|2|3 ; submit count=2",
+	"submit host=b -|gpus=0 ; step 8|10|12|14|16|18|20|24|28|32 ; restart",
 	"submit user=alice|user=bob mig=any|mig=1g.10gb -|count=3 -|host=any -|-|preemptible",
 	"gpu 2 split=1g.10gb,3g.40gb|split=1g.10gb,1g.10gb,1g.10gb",
 	"cancel|cancel|retry|pause|resume 1|2|3|4|1-6 user=root -|-|force",
@@ -70,7 +73,11 @@ var command = rapid.Custom(func(t *rapid.T) string {
 		line[0] = "a:"
 	}
 	for _, choices := range strings.Fields(template + " -|&") {
-		if word := rapid.SampledFrom(strings.Split(choices, "|")).Draw(t, "word"); word != "-" {
+		switch word := rapid.SampledFrom(strings.Split(choices, "|")).Draw(t, "word"); word {
+		case "-":
+		case ";":
+			line = append(line, "&\n"+line[0])
+		default:
 			line = append(line, word)
 		}
 	}
@@ -88,7 +95,8 @@ func TestThePromisesHoldThroughFaults(t *testing.T) {
 			}
 		}
 		rapid.Check(t, func(t *rapid.T) {
-			script := fmt.Sprintf("%sshuffle %d\n%s\nheal\n", setUp, rapid.Uint16().Draw(t, "order"),
+			script := fmt.Sprintf("%sshuffle %d\nredis %s\n%s\nheal\n", setUp, rapid.Uint16().Draw(t, "order"),
+				rapid.SampledFrom([]string{"up", "lossy"}).Draw(t, "redis"),
 				strings.Join(drawCommands(t), "\n"))
 			w := sim.New()
 			if transcript, err := w.Transcribe(script); err != nil {
