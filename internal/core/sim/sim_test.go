@@ -18,10 +18,10 @@ var (
 
 // Three hosts are a fleet, and a fourth watcher shares the first one's GPUs, of which one is split.
 const setUp = `host a gpus=3 fleet
-host b gpus=2 fleet
+host b gpus=3 fleet
 host c gpus=1 fleet
 host d machine=a
-config queue: {max_gpus_per_user: 3, grace: 5s}
+config queue: {max_gpus_per_user: 2, grace: 5s}
 rule {name: idle, each: process, when: util < 5 and command == "notebook", for: 2s, do: [{notify: mail}, {reap: {after: 1s, kill: true}}]}
 gpu 2 split=1g.10gb,3g.40gb
 `
