@@ -97,11 +97,28 @@ func TestTheDocsNameRealCommandsAndFlags(t *testing.T) {
 }
 
 func TestTheDocsLinksLeadSomewhere(t *testing.T) {
-	each(t, `\]\(([^):#]+)[^):]*\)[^\x60]`, func(page, target string) {
-		if _, err := os.Stat(filepath.Join(filepath.Dir(page), target)); err != nil {
+	pages := pages(t)
+	each(t, `\]\(([^):]+)\)[^\x60]`, func(page, link string) {
+		path, anchor, _ := strings.Cut(link, "#")
+		target := page
+		if path != "" {
+			target = filepath.Join(filepath.Dir(page), path)
+		}
+		if _, err := os.Stat(target); err != nil {
 			t.Errorf("%s: %v", page, err)
+		} else if anchor != "" && !slices.Contains(anchors(pages[target]), anchor) {
+			t.Errorf("%s: %s has no heading for #%s", page, target, anchor)
 		}
 	})
+}
+
+// anchors returns those that GitHub makes of a page's headings.
+func anchors(page string) (names []string) {
+	punctuation := regexp.MustCompile(`[^\w -]`)
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(page, -1) {
+		names = append(names, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"))
+	}
+	return names
 }
 
 func TestEveryEventTypeIsDocumented(t *testing.T) {

@@ -1,7 +1,7 @@
 // Package forecast learns from snapshots how long runs last, and says when GPUs
 // will be free and waiting requests will start. It does no I/O and reads no clock.
 //
-// A run is a lease, or the process of an outsider. docs/forecast.md has the method.
+// A run is a lease, or the process of an outsider. docs/internals.md has the method.
 package forecast
 
 import (
