@@ -200,7 +200,7 @@ func (b *builder) list(n *ast.ArrayNode) (term, error) {
 		}
 		fits := item.kind == kindText && t.kind == kindTexts || item.kind.numeric() && t.kind == kindNumbers
 		if item.constants == nil || !fits {
-			return t, b.errorIn(node, "a list holds either numbers or quoted text, written out")
+			return t, b.errorIn(node, "a list has either numbers or quoted text, written out")
 		}
 		t.constants, items = append(t.constants, item.constants[0]), append(items, item.constants[0].box(item.kind))
 	}

@@ -69,7 +69,7 @@ func (e *Engine) notes(r *runner, status Status) (notes []string) {
 		}
 		notes = append(notes, "it waits for "+strings.Join(types, " or "))
 		if status.Pending > 0 && host != nil {
-			notes = append(notes, fmt.Sprintf("the cooldown holds back %s until %s", text.Count(status.Pending, "event"), r.cooled(host).Format(time.RFC3339)))
+			notes = append(notes, fmt.Sprintf("the cooldown delays %s until %s", text.Count(status.Pending, "event"), r.cooled(host).Format(time.RFC3339)))
 		}
 	case !e.current:
 		notes = append(notes, "there is no current sample, so everything is unknown")
@@ -156,9 +156,9 @@ func (e *Engine) progress(r *runner, st *state) string {
 	case st.Phase == firing && len(r.Repeat) > 0:
 		return fmt.Sprintf("true for %s; next reminder in %s", units.FormatDuration(held), in(r.due(st)))
 	case st.Phase == pending && st.Since.IsZero():
-		return "the hold starts again when it is true"
+		return "the time counts from 0 again when it is true"
 	case st.Phase != firing && !st.Since.IsZero() && held < r.For:
-		return fmt.Sprintf("has held for %s of %s", units.FormatDuration(held), units.FormatDuration(r.For))
+		return fmt.Sprintf("has been true for %s of %s", units.FormatDuration(held), units.FormatDuration(r.For))
 	case st.Phase == pending:
 		return "the cooldown ends in " + in(r.cooled(st))
 	case !st.Since.IsZero():

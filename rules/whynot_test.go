@@ -34,7 +34,7 @@ func TestWhyNot(t *testing.T) {
 		{[]rules.Rule{{When: "idle"}}, func(g G) {
 			g.MemoryUsed, g.Processes = sampler.Known(700), []sampler.Process{{Kind: sampler.Graphics}}
 		}, "700 MiB is in use and the driver does not say by whom; if that is normal here, raise sampler.idle_memory (the limit is 200 MiB)", 0},
-		{[]rules.Rule{{When: "idle", For: time.Minute}}, asIs, "rule a matches, and waits: has held for 0s of 1m", time.Minute},
+		{[]rules.Rule{{When: "idle", For: time.Minute}}, asIs, "rule a matches, and waits: has been true for 0s of 1m", time.Minute},
 		{[]rules.Rule{{When: "idle", MinGPUs: 2}}, asIs, "rule a waits until 2 GPUs match at once", 0},
 		{[]rules.Rule{{When: "index == 1", MaxTries: 1}}, asIs, "rule a gave up after 1 check, until the rule is edited", 0},
 		{[]rules.Rule{{When: "(idle or index == 5) and index > 0"}}, asIs, "rule a needs index > 0, but index is 0", 0},

@@ -24,11 +24,13 @@ func newAcquireCommand(a *app) *cobra.Command {
 	var uuids bool
 	cmd := &cobra.Command{
 		Use:   "acquire",
-		Short: "Take a lease of GPUs, and print their indices",
-		Long: `Wait your turn for GPUs, and print their indices. The lease ends with release, or
-when its holder does: the script or shell that calls this, --pid, or --ttl.
+		Short: "Reserve GPUs for a script or for a time, and print their indices",
+		Long: `Wait your turn for GPUs, and print their indices. This gives you a lease: the GPUs
+are yours until you run "gpuwatch release", or until the script or shell that ran
+this command ends. To end the lease with another process, use --pid. To end it
+after a time, use --ttl.
 
-With --pid and --gpu-ids it also covers a run that is on those GPUs already.`,
+If your program is already running on GPUs, give both --pid and --gpu-ids.`,
 		Example: `  export CUDA_VISIBLE_DEVICES=$(gpuwatch acquire --gpus 2)
   gpuwatch acquire --ttl 3h --note notebook
   gpuwatch acquire --pid 4184 --gpu-ids 0`,
@@ -40,7 +42,7 @@ With --pid and --gpu-ids it also covers a run that is on those GPUs already.`,
 				return errors.New("--gpus must be at least 1")
 			case cmd.Flags().Changed("pid"):
 				if holder, err = proc.Find(pid); err != nil {
-					return exitWith(exitUnmet, fmt.Errorf("no process of yours has PID %d", pid))
+					return exitWith(exitUnmet, fmt.Errorf("you have no process with PID %d", pid))
 				}
 			case !cmd.Flags().Changed("ttl"):
 				if holder, err = proc.Caller(); err != nil {
@@ -57,17 +59,17 @@ With --pid and --gpu-ids it also covers a run that is on those GPUs already.`,
 			if uuids || r.Need.MIG != "" { // CUDA knows an instance by its UUID alone
 				names = strings.Join(grant.UUIDs, ",")
 			} else if grant.ByUUID {
-				note(cmd, "warning: on this host CUDA may number the GPUs in another way; for CUDA_VISIBLE_DEVICES, use --uuids")
+				note(cmd, "warning: CUDA may number this host's GPUs differently; for CUDA_VISIBLE_DEVICES, use --uuids")
 			}
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), names)
 			return err
 		},
 	}
 	waiterFlags(cmd, &r)
-	cmd.Flags().IntVar(&pid, "pid", 0, "hold it until the process with this `PID` exits")
-	cmd.Flags().Var((*durationFlag)(&r.Need.Time), "ttl", "hold it for this long")
+	cmd.Flags().IntVar(&pid, "pid", 0, "keep the GPUs until the process with this `PID` exits")
+	cmd.Flags().Var((*durationFlag)(&r.Need.Time), "ttl", "keep the GPUs for this long")
 	cmd.Flags().StringVar(&r.Note, "note", "", "tell others what it is for: `TEXT`")
-	cmd.Flags().BoolVar(&uuids, "uuids", false, "print their UUIDs in place of their indices")
+	cmd.Flags().BoolVar(&uuids, "uuids", false, "print the GPUs' UUIDs instead of their indices")
 	exclusiveFlags(cmd, "pid", "ttl")
 	return cmd
 }
@@ -75,7 +77,7 @@ With --pid and --gpu-ids it also covers a run that is on those GPUs already.`,
 // waiterFlags are those of the commands that wait in the queue themselves.
 func waiterFlags(cmd *cobra.Command, r *model.AcquireRequest) {
 	needFlags(cmd, &r.Need)
-	cmd.Flags().BoolVar(&r.NoWait, "no-wait", false, "exit with 1 unless the GPUs can be had now")
+	cmd.Flags().BoolVar(&r.NoWait, "no-wait", false, "do not wait: exit with 1 if the GPUs are not free now")
 	cmd.Flags().Var((*durationFlag)(&r.Timeout), "timeout", "give up after this long")
 }
 

@@ -23,9 +23,10 @@ func newAlertCommand(a *app) *cobra.Command {
 	var idle time.Duration
 	cmd := &cobra.Command{
 		Use:   "alert",
-		Short: "Be told when GPUs match, or when a process of yours ends",
-		Long: `Add a rule of your own, and print its id. It survives a restart of the watcher,
-and ends when it has fired, unless --keep. One with --pid lasts until that process ends.`,
+		Short: "Get a message when GPUs are free, or when your program ends",
+		Long: `Add an alert, and print its id. An alert sends one message and is then removed,
+unless you give --keep. An alert with --pid stays until that process ends.
+Alerts are not lost when the watcher restarts.`,
 		Example: `  gpuwatch alert --when 'memory_free > 40GiB' --gpus 2 --for 5m --reserve 30m
   gpuwatch alert --when idle --gpus 4 --fleet --via lab
   gpuwatch alert --pid 4184 --idle 20m
@@ -39,7 +40,7 @@ and ends when it has fired, unless --keep. One with --pid lasts until that proce
 			case cmd.Flags().Changed("pid"):
 				process, err := proc.Find(pid)
 				if err != nil {
-					return exitWith(exitUnmet, fmt.Errorf("no process of yours has PID %d; `gpuwatch status` shows those on GPUs", pid))
+					return exitWith(exitUnmet, fmt.Errorf("you have no process with PID %d; `gpuwatch status` shows the processes on each GPU", pid))
 				}
 				r.GPUs, r.Process = 0, &model.AlertProcess{Process: model.Process(process), Idle: idle}
 			case cmd.Flags().Changed("idle"):
@@ -49,7 +50,7 @@ and ends when it has fired, unless --keep. One with --pid lasts until that proce
 			case cancel != "":
 				id, err := strconv.ParseInt(strings.TrimPrefix(cancel, "alert-"), 10, 64)
 				if err != nil {
-					return errors.New("--cancel takes an id of `gpuwatch alert --list`")
+					return errors.New("--cancel needs an id; `gpuwatch alert --list` shows the ids")
 				}
 				_, err = api.CancelAlert.Call(cmd.Context(), client(), id)
 				return err
@@ -61,14 +62,14 @@ and ends when it has fired, unless --keep. One with --pid lasts until that proce
 	flags.SortFlags = false
 	flags.StringVar(&r.When, "when", "", "the condition on each GPU: `EXPR`")
 	flags.IntVar(&r.GPUs, "gpus", 1, "how many GPUs must match: `N`")
-	flags.Var((*durationFlag)(&r.For), "for", "how long each must have matched")
-	flags.Var((*durationFlag)(&r.Reserve), "reserve", "hold them for me this long")
+	flags.Var((*durationFlag)(&r.For), "for", "how long each GPU must match before you get the message")
+	flags.Var((*durationFlag)(&r.Reserve), "reserve", "also reserve the GPUs for me for this long")
 	flags.IntVar(&pid, "pid", 0, "tell me when my process with this `PID` ends")
 	flags.Var((*durationFlag)(&idle), "idle", "with --pid: also when it leaves its GPU unused this long")
 	flags.StringVar(&r.Via, "via", "", "send it through this `NOTIFIER`")
 	flags.StringVar(&r.To, "to", "", "send it to this `ADDRESS`")
-	flags.BoolVar(&r.Keep, "keep", false, "tell me every time")
-	flags.BoolVar(&r.Fleet, "fleet", false, "any host of the fleet will do")
+	flags.BoolVar(&r.Keep, "keep", false, "tell me every time, not only once")
+	flags.BoolVar(&r.Fleet, "fleet", false, "look for the GPUs on every host of the fleet")
 	flags.BoolVar(&list, "list", false, "list my alerts")
 	flags.BoolVar(&asJSON, "json", false, "with --list: print JSON")
 	flags.StringVar(&cancel, "cancel", "", "remove the alert with this `ID`")
@@ -88,7 +89,7 @@ func (a *app) addAlert(cmd *cobra.Command, r model.AlertRequest) error {
 		return err
 	}
 	if len(alert.Routes) == 0 {
-		note(cmd, "the watcher has no notifier, so this will show only in `gpuwatch events`; `gpuwatch init` sets one up")
+		note(cmd, "you will get no message, because the watcher has no notifier; the alert will show only in `gpuwatch events`. To set up mail or Slack, run `gpuwatch init`")
 	}
 	_, err = fmt.Fprintln(cmd.OutOrStdout(), alert.ID)
 	return err

@@ -30,10 +30,11 @@ func newBookCommand(a *app) *cobra.Command {
 	var f bookFlags
 	cmd := &cobra.Command{
 		Use:   "book",
-		Short: "Keep GPUs for a later time, such as a class",
-		Long: `Keep GPUs for you and --users, and print the booking's id. While it lasts, your
-jobs and leases use them as often as you like. Before it, other people's jobs start
-on them only if they will end in time. Nothing but a --preemptible job is stopped for it.
+		Short: "Book GPUs for a later time, such as a class",
+		Long: `Book GPUs for you and for --users, and print the booking's id. During the booking,
+you can run as many jobs on them as you like. Before it begins, other people's jobs
+start on them only if they will end in time. Only --preemptible jobs are stopped
+for a booking.
 
 TIME is 14:00, 'thu 14:00', 'tomorrow 9:00', '2027-01-14 14:00' or +2h.`,
 		Example: `  gpuwatch book --gpus 2 --at 'tomorrow 9:00' --for 8h
@@ -108,7 +109,7 @@ func (f *bookFlags) starts() ([]time.Time, error) {
 		return nil, fmt.Errorf("--until is %s, which is before --at; give a date, such as '%s'",
 			units.FormatTime(f.until, time.Now()), f.at.AddDate(0, 1, 0).Format("2006-01-02 15:04"))
 	case f.until.After(f.at.AddDate(0, 0, 7*model.MaxBookingTimes-1)):
-		return nil, fmt.Errorf("--until: a booking may come at most %d times; give an earlier date", model.MaxBookingTimes)
+		return nil, fmt.Errorf("--until: a booking can repeat at most %d times; give an earlier date", model.MaxBookingTimes)
 	}
 	starts, err := units.Weekly(f.at, f.until)
 	if err != nil {
@@ -124,7 +125,7 @@ func cancelBooking(cmd *cobra.Command, typed string) error {
 	}
 	id, err := strconv.ParseInt(number, 10, 64)
 	if err != nil {
-		return errors.New("--cancel takes an id of `gpuwatch book --list`")
+		return errors.New("--cancel needs an id; `gpuwatch book --list` shows the ids")
 	}
 	_, err = api.CancelBooking.Call(cmd.Context(), client().On(host), id)
 	return err

@@ -29,15 +29,20 @@ func newCheckCommand(a *app) *cobra.Command {
 	var schema bool
 	cmd := &cobra.Command{
 		Use:   "check [FILE]",
-		Short: "Validate the config, warn of likely mistakes, send a test message",
-		Long: `Validate the config and warn of likely mistakes: a rule that is never or always
-true, a wrong unit, a field that this machine's cards lack, a launch onto other
-people's work, Redis settings that would lose data. It waits for a slow driver,
-and says so if it cannot read the cards.
+		Short: "Check the config for mistakes, or send a test message",
+		Long: `Check the config for errors. It also warns about likely mistakes:
+
+  - a rule that is never true, or always true
+  - a wrong unit
+  - a field that this host's GPUs do not report
+  - a rule that can start a job on a GPU that someone else is using
+  - Redis settings that can lose data
+
+It waits for a slow driver, and tells you if it cannot read the GPUs.
 
 It says which file it read, and whether the running watcher uses that file and
 has its variables. The exit status is 2 if the config has errors, and 1 if the
-test message was not sent or the lock folder is unusable. Warnings leave it 0.`,
+test message was not sent or the lock folder is unusable. Warnings do not change it.`,
 		Example: `  gpuwatch check
   gpuwatch check draft.yaml
   gpuwatch check --send mail
@@ -111,7 +116,7 @@ func compareWithWatcher(ctx context.Context, cfg *config.Config, stdout, stderr 
 	case err != nil:
 		fmt.Fprintf(stdout, "The watcher cannot be asked for its config: %s.\n", text.Line(err.Error()))
 	case running.Config != cfg.Path:
-		fmt.Fprintf(stdout, "The running watcher uses another: %s.\n", configName(running.Config, "the built-in config"))
+		fmt.Fprintf(stdout, "The running watcher uses another config: %s.\n", configName(running.Config, "the built-in config"))
 		if running.Kind == service.Personal && cfg.Path != "" {
 			fmt.Fprintf(stdout, "To use this one, run `gpuwatch start --config %s`.\n", text.Line(text.Shell([]string{cfg.Path})))
 		}

@@ -9,7 +9,7 @@ import (
 )
 
 func shellFlag(cmd *cobra.Command, shell *bool) {
-	cmd.Flags().BoolVar(shell, "shell", false, "the command is one quoted line for bash")
+	cmd.Flags().BoolVar(shell, "shell", false, "run the command with bash; put the whole line in quotes")
 }
 
 // checkCommandArgs is the argument check of commands that run one.

@@ -21,8 +21,8 @@ type containerFlags struct {
 
 func (f *containerFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.image, "image", "", "run it in a container of this `IMAGE`")
-	cmd.Flags().StringVar(&f.engine, "engine", "", "with --image: the `NAME` docker, podman or apptainer")
-	cmd.Flags().StringArrayVar(&f.mounts, "mount", nil, "with --image: show the host's folder A as B: `A:B`")
+	cmd.Flags().StringVar(&f.engine, "engine", "", "with --image: the `NAME` of the engine, which is docker, podman or apptainer")
+	cmd.Flags().StringArrayVar(&f.mounts, "mount", nil, "with --image: `A:B` makes the host's folder A appear as B in the container")
 	_ = cmd.RegisterFlagCompletionFunc("engine", cobra.FixedCompletions(model.Convert[string](model.Engines()), cobra.ShellCompDirectiveNoFileComp))
 }
 
@@ -52,7 +52,7 @@ func (f *containerFlags) container(cmd *cobra.Command, remote bool) (*model.Cont
 	}
 	dir, err := os.Getwd()
 	if err != nil {
-		return nil, fmt.Errorf("--image mounts this folder, which is gone: %w", err)
+		return nil, fmt.Errorf("the current folder no longer exists, so --image cannot mount it: %w", err)
 	}
 	c := &model.Container{Image: model.Raw(f.image), Engine: model.Engine(f.engine)}
 	for _, typed := range f.mounts {

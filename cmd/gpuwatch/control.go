@@ -19,12 +19,13 @@ func newCancelCommand(*app) *cobra.Command {
 	cmd := controlCommand(api.Cancel, &r, "cancelled", &cobra.Command{
 		Use:   "cancel JOB… | --all",
 		Short: "Cancel jobs, with all their processes",
-		Long: `Cancel jobs. One that runs gets TERM, and KILL after queue.grace; its GPUs are
-given out again when its last process has gone. JOB is 7, 3-9 or HOST:7.`,
+		Long: `Cancel jobs. A running job gets the signal TERM. If it still runs after its grace
+time (queue.grace), it gets KILL. Its GPUs are free again when its last process
+has ended. Write JOB as 7, 3-9 or HOST:7.`,
 		Example: "  gpuwatch cancel 7\n  gpuwatch cancel 3-14 gpu02:5\n  gpuwatch cancel --all",
 	})
-	cmd.Flags().BoolVar(&r.All, "all", false, "all the jobs that you have submitted on this host")
-	cmd.Flags().BoolVar(&r.Force, "force", false, "do not wait for the word of another host that runs it")
+	cmd.Flags().BoolVar(&r.All, "all", false, "cancel all the jobs that you have submitted on this host")
+	cmd.Flags().BoolVar(&r.Force, "force", false, "cancel even if the job's server does not answer")
 	return cmd
 }
 
@@ -36,7 +37,7 @@ func newPauseCommand(*app) *cobra.Command {
 
 func newResumeCommand(*app) *cobra.Command {
 	return controlCommand(api.Resume, &model.JobsRequest{}, "resumed", &cobra.Command{
-		Use: "resume JOB…", Short: "Put paused jobs back in their places", Example: "  gpuwatch resume 3-14",
+		Use: "resume JOB…", Short: "Let paused jobs start again; they keep their places in the queue", Example: "  gpuwatch resume 3-14",
 	})
 }
 
@@ -64,7 +65,7 @@ func controlCommand(route api.Route[model.JobsRequest, []int64], r *model.JobsRe
 func pickedGroups(words []string, r *model.JobsRequest) ([]jobGroup, error) {
 	switch {
 	case len(words) > 0 && r.All:
-		return nil, errors.New("--all means all of your jobs; leave it out, or name none")
+		return nil, errors.New("--all means all of your jobs; give either --all or job ids, not both")
 	case len(words) == 0 && (r.All || r.Failed):
 		return []jobGroup{{}}, nil
 	}
@@ -82,7 +83,7 @@ func noteDone(cmd *cobra.Command, done string, ids []int64) {
 	}
 }
 
-const noJobsOpen = "none of your jobs waits or runs"
+const noJobsOpen = "you have no waiting or running jobs"
 
 // jobWords writes ids that are in order as commands take them.
 func jobWords(ids []int64) (words []string) {

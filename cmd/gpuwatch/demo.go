@@ -21,7 +21,7 @@ func newDemoCommand(*app) *cobra.Command {
 	o := demo.Options{Watch: watchForDemo}
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "See the whole story on simulated GPUs",
+		Short: "Try gpuwatch on simulated GPUs",
 		Long: `Run the real watcher on simulated GPUs: a job waits, a card frees up, the messages
 are shown, and the job starts. It needs no GPU, config or account, sends nothing,
 and leaves nothing behind.`,

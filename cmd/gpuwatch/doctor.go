@@ -15,13 +15,14 @@ func newDoctorCommand(a *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Examine this host, and say what to fix",
-		Long: `Examine the driver and its speed, the readings beside nvidia-smi's, the config,
-the watcher, its folders, what a logout would do to jobs, Redis, the fleet's key
-and a Slack app's tokens. It changes nothing and needs no root.
+		Short: "Check this host for problems, and say how to fix them",
+		Long: `Check the driver and its speed, the config, the watcher and its folders, Redis,
+the fleet's key and a Slack app's tokens. It also compares the readings with
+those of nvidia-smi, and checks that jobs keep running after you log out.
+It changes nothing and does not need root.
 
-It shows no secret, so put its output in a bug report. The exit status is 1 if
-a row fails. Warnings leave it 0.`,
+The output has no secrets, so you can put it in a bug report. The exit status is
+1 if a check fails. Warnings do not change it.`,
 		Example: `  gpuwatch doctor
   gpuwatch doctor --json`,
 		Args: cobra.NoArgs,
@@ -44,6 +45,6 @@ a row fails. Warnings leave it 0.`,
 			return err
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print an array of name, status, detail and fix")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON: the name, status, detail and fix of each check")
 	return cmd
 }

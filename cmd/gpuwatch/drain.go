@@ -21,12 +21,15 @@ func newDrainCommand(*app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "drain",
 		Short: "Keep new work off GPUs",
-		Long: `Keep new work off all GPUs, or the named ones, until undrain. What runs goes on.
-With --release-driver the watcher also lets go of NVML, as a reset or an upgrade
-needs; until undrain it then reads no GPU and starts nothing on any.
+		Long: `Start no new work on any GPU, or on those that you name, until you run
+"gpuwatch undrain". Running jobs are not stopped.
 
-With --at, --for or --fleet it is a booking for nobody, and prints its id. Until
-then, only jobs start that will end in time. "gpuwatch book --cancel ID" calls it off.`,
+Use --release-driver before you reset a GPU or upgrade the driver. The watcher then
+closes the driver, so it reads no GPU and starts nothing on any until undrain.
+
+To plan a drain, give --at, --for or --fleet. The command then prints an id, which
+"gpuwatch book --cancel ID" takes. Before the drain begins, a job starts only if it
+will end in time.`,
 		Example: `  gpuwatch drain --gpu-ids 2 --reason 'fan is failing'
   gpuwatch drain --release-driver
   gpuwatch drain --at 'fri 8:00' --for 4h --fleet --reason 'driver upgrade'`,
@@ -52,9 +55,9 @@ then, only jobs start that will end in time. "gpuwatch book --cancel ID" calls i
 	}
 	cmd.Flags().Var((*indicesFlag)(&r.GPUs), "gpu-ids", "only these GPUs")
 	cmd.Flags().StringVar(&r.Reason, "reason", "", "tell others why: `TEXT`")
-	cmd.Flags().BoolVar(&r.CPUJobs, "cpu-jobs", false, "also keep jobs from starting that need no GPU, until all GPUs are undrained")
-	cmd.Flags().BoolVar(&r.ReleaseDriver, "release-driver", false, "also let go of the driver")
-	cmd.Flags().Var((*timeFlag)(&later.at), "at", "begin then, such as 'fri 8:00'")
+	cmd.Flags().BoolVar(&r.CPUJobs, "cpu-jobs", false, "also start no jobs that need no GPU, until all GPUs are undrained")
+	cmd.Flags().BoolVar(&r.ReleaseDriver, "release-driver", false, "also close the driver, for a GPU reset or a driver upgrade")
+	cmd.Flags().Var((*timeFlag)(&later.at), "at", "when the drain begins, such as 'fri 8:00'")
 	cmd.Flags().Var((*durationFlag)(&later.length), "for", "end by itself after this long")
 	cmd.Flags().BoolVar(&later.fleet, "fleet", false, "on every host of the fleet")
 	for _, planned := range []string{"at", "for", "fleet"} {
@@ -93,8 +96,9 @@ func newUndrainCommand(*app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "undrain",
 		Short: "Take GPUs back into service",
-		Long: `Undo drain, and clear the fault of a GPU that reported an Xid. A fault that the
-driver still reports stays. To reset a GPU, wait until no program uses it, then:
+		Long: `Let new work start on GPUs that were drained, or that reported a hardware error
+(an Xid). A GPU stays out of service while the driver still reports a fault.
+To reset a GPU, wait until no program uses it, then run:
 
   gpuwatch drain --gpu-ids 2 --release-driver
   sudo nvidia-smi --gpu-reset -i 2

@@ -20,9 +20,12 @@ func newEditCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "edit JOB… [flags] [-- CMD…]",
 		Short: "Change waiting jobs, or a running job's time",
-		Long: `Change jobs that wait. They keep their ids, their places in line, their folder and
-environment, and all that you do not name. A running job takes --time, which counts
-from its start, and --name. In a sweep, {NAME} is filled with each job's own value.`,
+		Long: `Change waiting jobs. Only what you name is changed: they keep their ids, their places
+in the queue, their folder and their environment. In a sweep, {NAME} is replaced by
+each job's own value.
+
+For a running job you can change only --name and --time. The time counts from the
+job's start.`,
 		Example: `  gpuwatch edit 7 --gpus 2 --time 12h
   gpuwatch edit 19-30 -- python train.py --lr {lr} --batch 32`,
 		ValidArgsFunction: completeJobs,
@@ -43,10 +46,12 @@ func newRetryCommand(a *app) *cobra.Command {
 	var r model.JobsRequest
 	cmd := controlCommand(api.Retry, &r, done, &cobra.Command{
 		Use:   "retry JOB… | --failed [JOB…] [flags] [-- CMD…]",
-		Short: "Queue jobs again that did not succeed, changed or not",
-		Long: `Queue jobs again, and with them those that were cancelled for waiting on them. They
-keep their folder and environment, and all that you do not change with a flag or a new
-command. In a sweep, {NAME} is filled with each job's own value.`,
+		Short: "Run failed or cancelled jobs again, with changes if you like",
+		Long: `Put jobs that did not succeed back in the queue. Jobs that were cancelled because
+they waited for these are put back too.
+
+A job keeps its folder and environment. You can change its flags or its command.
+In a sweep, {NAME} is replaced by each job's own value.`,
 		Example: `  gpuwatch retry 7
   gpuwatch retry --failed 19-48 --memory 60GiB
   gpuwatch retry 19,23 -- python train.py --lr {lr} --batch 32`,
@@ -58,7 +63,7 @@ command. In a sweep, {NAME} is filled with each job's own value.`,
 		}
 		return unchanged(cmd, args)
 	}
-	cmd.Flags().BoolVar(&r.Failed, "failed", false, "those that failed, timed out or were lost: among JOB…, or among all of yours")
+	cmd.Flags().BoolVar(&r.Failed, "failed", false, "retry the jobs that failed, timed out or were lost; with no JOB, all of yours")
 	f.add(a, cmd)
 	return cmd
 }

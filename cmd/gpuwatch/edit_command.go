@@ -91,7 +91,7 @@ func (f *editFlags) replaceNameAndOutput(cmd *cobra.Command, c *model.Command, v
 	if output != "" && !filepath.IsAbs(output) {
 		dir, err := os.Getwd()
 		if err != nil {
-			return fmt.Errorf("--output is taken from this folder, which is gone: %w", err)
+			return fmt.Errorf("--output is relative to the current folder, which no longer exists: %w", err)
 		}
 		output = dir + "/" + output
 	}

@@ -45,14 +45,14 @@ func newEventsCommand(a *app) *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.BoolVarP(&f.follow, "follow", "f", false, "go on as more happens")
-	flags.BoolVar(&f.json, "json", false, "print JSON, an event a line")
-	flags.Var((*textFlag)(&f.since), "since", "leave out what is older than a `TIME`, or a duration such as 2d")
-	flags.Var((*textFlag)(&f.until), "until", "leave out what happened from this `TIME` on")
-	flags.StringSliceVar(&f.filter.Users, "user", nil, "only what is about this `USER`, or was asked for by them")
+	flags.BoolVarP(&f.follow, "follow", "f", false, "keep printing new events as they happen")
+	flags.BoolVar(&f.json, "json", false, "print JSON, one event on each line")
+	flags.Var((*textFlag)(&f.since), "since", "only events since this `TIME`, or in the last duration such as 2d")
+	flags.Var((*textFlag)(&f.until), "until", "only events before this `TIME`")
+	flags.StringSliceVar(&f.filter.Users, "user", nil, "only events about this `USER`, or that they asked for")
 	flags.StringSliceVar(&f.types, "type", nil, "only this `TYPE`, such as job.failed, or a family such as job")
-	flags.StringArrayVar(&f.jobs, "job", nil, "only what is about these `JOB`s")
-	flags.BoolVar(&f.fleet, "fleet", false, "cover every host of the fleet")
+	flags.StringArrayVar(&f.jobs, "job", nil, "only events about these `JOB`s")
+	flags.BoolVar(&f.fleet, "fleet", false, "include every host of the fleet")
 	exclusiveFlags(cmd, "follow", "fleet")
 	exclusiveFlags(cmd, "follow", "until")
 	_ = cmd.RegisterFlagCompletionFunc("job", completeJobs)
@@ -131,7 +131,7 @@ func (f *eventsFlags) print(a *app, cmd *cobra.Command) error {
 	}
 	if f.fleet || slices.ContainsFunc(f.filter.Jobs, func(r model.JobRange) bool { return r.Host != "" && r.Host != here }) {
 		if f.follow {
-			return errors.New("--follow works on this host alone; run it on the job's host")
+			return errors.New("--follow works only for this host; run it on the job's host")
 		}
 		here = "" // so that every line names its host
 		return cmp.Or(f.printFleet(cmd, show), out.Flush())

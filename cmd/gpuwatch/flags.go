@@ -134,9 +134,9 @@ func (f *gpuCountFlag) Set(s string) error {
 	case err == nil:
 		return nil
 	case strings.Contains(s, ","):
-		return errors.New("this is how many GPUs; to say which, use --gpu-ids")
+		return errors.New("this flag takes the number of GPUs; to choose which ones, use --gpu-ids")
 	case strings.ContainsAny(s, "./%"):
-		return errors.New("GPUs are counted whole; for a part of one, ask for --share --memory SIZE")
+		return errors.New("the number of GPUs must be a whole number; for a part of one, use --share --memory SIZE")
 	}
 	return errors.New("give a whole number")
 }

@@ -30,11 +30,12 @@ func newForecastCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "forecast [FILE…]",
 		Short: "Say when busy GPUs are likely to be free",
-		Long: `Give each busy GPU a likely end, and a range that holds it 8 times in 10.
+		Long: `Show when each busy GPU is likely to be free, with an early and a late time.
+The real time is between those two in about 8 cases out of 10.
 
-It goes by time limits, and by how long earlier runs lasted in this host's
-history. Given logs that list processes, it learns from those, and answers as of
-their last sample.`,
+The forecast uses time limits, and how long earlier runs took on this host.
+If you give it log files that list processes, it uses those instead, and answers
+for the time of their last sample.`,
 		Example: `  gpuwatch forecast
   gpuwatch forecast --gpus 4
   gpuwatch forecast --json gpustat.log.gz`,

@@ -16,8 +16,9 @@ func newFreeCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "free",
 		Short: "Print the GPUs that are free now",
-		Long: `Print the indices of the GPUs that match, or with --gpus just that many of them.
-If too few match, print nothing and exit with 1. It reserves nothing.`,
+		Long: `Print the indices of the GPUs that are free, or that match --when. With --gpus N,
+print only N of them. If there are too few, print nothing and exit with 1.
+The GPUs are not reserved for you.`,
 		Example: `  gpuwatch free
   gpuwatch free --gpus 2 --when 'memory_free > 40GiB'`,
 		Args: cobra.NoArgs,
@@ -31,7 +32,7 @@ If too few match, print nothing and exit with 1. It reserves nothing.`,
 				return err
 			}
 			if len(finds) == 0 && search.NeedsTime() {
-				return exitWith(exitUnmet, errors.New("a window is unknown at one look; `gpuwatch wait` watches for long enough"))
+				return exitWith(exitUnmet, errors.New("this condition needs readings over time, and `free` reads the GPUs only once; use `gpuwatch wait`"))
 			}
 			if len(finds) == 0 {
 				return exitWith(exitUnmet, nil)

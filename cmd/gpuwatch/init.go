@@ -23,10 +23,11 @@ func newInitCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Set up messages by mail or Slack, and write the first config",
-		Long: `Set up messages about free GPUs: take a mail address or a webhook, send a test,
-write a config with one rule, and print its path. On a terminal it asks for what
-the flags do not give, and offers to start your watcher. With no terminal and no
-flags it writes a commented starter config.
+		Long: `Set up messages about free GPUs. Give a mail address or a webhook. The command
+sends a test message, writes a config with one rule, and prints the config's path.
+
+In a terminal it asks for anything that is missing, and offers to start your
+watcher. With no terminal and no flags, it writes an example config to edit.
 
 The config goes to the file that --config or GPUWATCH_CONFIG names, or else to
 ~/.config/gpuwatch/config.yaml, with each secret in a file beside it. Only you

@@ -32,7 +32,7 @@ func newLeasesCommand(a *app) *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	cmd.Flags().BoolVar(&fleet, "fleet", false, "list those of every host of the fleet")
+	cmd.Flags().BoolVar(&fleet, "fleet", false, "include every host of the fleet")
 	return cmd
 }
 
@@ -45,7 +45,7 @@ func (a *app) leases(cmd *cobra.Command, fleet bool) ([]sampler.Lease, error) {
 	for _, h := range hosts {
 		leases = append(leases, h.Snapshot.Leases...)
 		if h.Stale {
-			note(cmd, "the leases of %s are as it last told them: %s", h.Name, h.Problem)
+			note(cmd, "the leases of %s may be out of date: %s", h.Name, h.Problem)
 		}
 	}
 	return leases, err

@@ -25,7 +25,7 @@ type logFlags struct {
 }
 
 func (f *logFlags) register(cmd *cobra.Command) {
-	cmd.Flags().Var((*durationFlag)(&f.since), "since", "cover only this much time up to now, such as 7d (default: all)")
+	cmd.Flags().Var((*durationFlag)(&f.since), "since", "use only the last part of the history, such as 7d (default: all)")
 	f.registerFormat(cmd)
 }
 

@@ -18,7 +18,7 @@ func newLogsCommand(*app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "logs [JOB…]",
 		Short:             "Print a job's output",
-		Long:              "Print a job's output as it wrote it. With no JOB, that of your latest.",
+		Long:              "Print a job's output. With no JOB, print the output of your latest job.",
 		Example:           "  gpuwatch logs 7\n  gpuwatch logs -f --tail 20\n  gpuwatch logs -f gpu02:5",
 		ValidArgsFunction: completeJobs,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -44,7 +44,7 @@ func newLogsCommand(*app) *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the job has ended")
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing until the job has ended")
 	cmd.Flags().IntVarP(&lines, "tail", "n", 0, "begin with the last `N` lines")
 	return cmd
 }

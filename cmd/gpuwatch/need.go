@@ -19,7 +19,7 @@ import (
 func countFlags(cmd *cobra.Command, n *model.Need) {
 	n.GPUs = 1
 	cmd.Flags().Var((*gpuCountFlag)(&n.GPUs), "gpus", "how many GPUs: `N`")
-	cmd.Flags().Var((*indicesFlag)(&n.GPUIDs), "gpu-ids", "these very GPUs")
+	cmd.Flags().Var((*indicesFlag)(&n.GPUIDs), "gpu-ids", "exactly these GPUs")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		warnOfDoubts(cmd, n.When)
 		switch ids := len(n.GPUIDs); {
@@ -52,12 +52,12 @@ func needFlags(cmd *cobra.Command, n *model.Need) {
 	countFlags(cmd, n)
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&n.MIG, "mig", "", "one MIG instance in place of a GPU: a `PROFILE` such as 1g.10gb, or any")
-	flags.StringVar(&n.When, "when", "", "a further condition on each GPU: `EXPR`")
-	flags.Var((*sizeFlag)(&n.Memory), "memory", "this much must be free on each GPU")
-	flags.BoolVar(&n.Share, "share", false, "with --memory: may sit beside other shared jobs")
-	flags.BoolVar(&n.BesideOutsiders, "beside-outsiders", false, "with --memory: any GPU with room and no lease will do")
-	flags.IntVar(&n.Priority, "priority", 0, "a higher `N` starts first")
+	flags.StringVar(&n.MIG, "mig", "", "one MIG instance instead of a whole GPU: a `PROFILE` such as 1g.10gb, or any")
+	flags.StringVar(&n.When, "when", "", "an extra condition that each GPU must meet: `EXPR`")
+	flags.Var((*sizeFlag)(&n.Memory), "memory", "how much memory must be free on each GPU")
+	flags.BoolVar(&n.Share, "share", false, "with --memory: share a GPU with other jobs that use --share")
+	flags.BoolVar(&n.BesideOutsiders, "beside-outsiders", false, "with --memory: also use a GPU that is used outside the queue, if it has room")
+	flags.IntVar(&n.Priority, "priority", 0, "jobs with a higher `N` start first")
 }
 
 // noteReplacedGPUs tells one who has exported CUDA_VISIBLE_DEVICES that it chooses nothing.

@@ -46,12 +46,12 @@ func newPoolCommand(a *app) *cobra.Command {
 	var f poolFlags
 	cmd := &cobra.Command{
 		Use:   "pool",
-		Short: "Take and return GPUs from a pool in Redis, in place of GPU.py",
+		Short: "Take and return GPUs from a pool in Redis, as GPU.py does",
 		Long: `Pool takes the flags of GPU.py, prints the same lines, and works beside unmodified
-copies of it. It needs no watcher. A flag may be cut to any unique prefix.
+copies of it. It needs no watcher. You can shorten a flag to any unique prefix.
 
-Only one action runs: the first in the list below. With none, it checks that
-Redis answers. Without Redis it exits 255.`,
+If you give several actions, only the first in the list below runs. With no action,
+it checks that Redis answers. The exit status is 255 if Redis does not.`,
 		Example: `  gpuwatch pool --redis-manage-all
   ID=$(gpuwatch pool --get)
   CUDA_VISIBLE_DEVICES=$ID python train.py
@@ -84,11 +84,11 @@ Redis answers. Without Redis it exits 255.`,
 	flags.BoolVar(&f.remove, "redis-delete", false, "delete the pool")
 	flags.BoolVar(&f.purge, "redis-purge", false, "return the GPUs of processes that are gone")
 	flags.BoolVar(&f.busy, "active", false, "list the taken GPUs and their holders")
-	flags.BoolVar(&f.force, "force", false, "set up a pool that exists, and forget its holders")
+	flags.BoolVar(&f.force, "force", false, "set the pool up again even if it exists, and forget who has taken its GPUs")
 	flags.StringVar(&f.server, "redis-server", "localhost", "the `HOST` of Redis")
 	flags.IntVar(&f.port, "redis-port", 6379, "its `PORT`")
 	flags.IntVar(&f.db, "redis-db", 0, "the database's `NUMBER`")
-	flags.StringVar(&f.url, "redis-url", "", "a `URL` in place of the three above, for a password, TLS or Sentinel")
+	flags.StringVar(&f.url, "redis-url", "", "a Redis `URL` instead of the host, port and database, for a password, TLS or Sentinel")
 	flags.StringVar(&f.prefix, "redis-prefix", pool.DefaultPrefix, "the `PREFIX` of the pool's keys, where {host} is this host's name")
 	acceptPrefixes(cmd)
 	return cmd

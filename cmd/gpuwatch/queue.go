@@ -19,7 +19,7 @@ func newQueueCommand(*app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:     "queue",
-		Short:   "List jobs: why each waits or failed, or how far it is",
+		Short:   "List jobs, with their progress or why they wait or failed",
 		Example: "  gpuwatch queue\n  gpuwatch queue --mine --state failed --expand\n  gpuwatch queue --fleet --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -41,7 +41,7 @@ func newQueueCommand(*app) *cobra.Command {
 				note(cmd, "there is no job")
 				return nil
 			case len(jobs) == 0:
-				note(cmd, "no job waits or runs; --all lists those that have ended")
+				note(cmd, "no jobs are waiting or running; add --all to list those that have ended")
 				return nil
 			}
 			return terminal.Queue(cmd.OutOrStdout(), jobs, o, style(cmd))
@@ -53,7 +53,7 @@ func newQueueCommand(*app) *cobra.Command {
 	cmd.Flags().Var((*statesFlag)(&r.States), "state", "only the jobs in these states, such as running or failed")
 	exclusiveFlags(cmd, "user", "mine")
 	cmd.Flags().BoolVar(&o.Expand, "expand", false, "give each job of a sweep its own row")
-	cmd.Flags().BoolVar(&o.Fleet, "fleet", false, "list those of every host of the fleet")
+	cmd.Flags().BoolVar(&o.Fleet, "fleet", false, "include every host of the fleet")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
@@ -68,7 +68,7 @@ func (f *statesFlag) Set(s string) error {
 	for word := range strings.SplitSeq(s, ",") {
 		state := model.State(strings.ToLower(strings.TrimSpace(word)))
 		if !slices.Contains(model.States(), state) {
-			return fmt.Errorf("%q is no state; the states are %s", word, strings.Join(model.Convert[string](model.States()), ", "))
+			return fmt.Errorf("%q is not a job state; the states are %s", word, strings.Join(model.Convert[string](model.States()), ", "))
 		}
 		*f = append(*f, state)
 	}

@@ -23,8 +23,9 @@ func newRecordCommand(*app) *cobra.Command {
 		Long: `Append one line of JSON per sample to a file, which replay and report can read.
 
 The flags of gpu_info.py work too: --log, --logging_file, --logging_every,
---max_records and --min_records. Any of them brings that script's defaults:
-the gpustat format, in /tmp/gpuinfo_log.jsonl, cut from 1000 lines to 500.`,
+--max_records and --min_records. If you use one of them, that script's defaults
+apply: the format is gpustat, the file is /tmp/gpuinfo_log.jsonl, and it is cut
+to 500 lines when it has more than 1000.`,
 		Example: `  gpuwatch record --output gpus.jsonl --every 10s --duration 8h
   gpuwatch record --format gpustat --output gpus.jsonl --max-records 1000 --min-records 500`,
 		Args: cobra.NoArgs,

@@ -13,8 +13,8 @@ func newReleaseCommand(*app) *cobra.Command {
 	var r model.LeaseRequest
 	cmd := &cobra.Command{
 		Use:   "release [LEASE…]",
-		Short: "End a lease",
-		Long:  "End the leases that this script or shell holds, or else your only timed one.",
+		Short: "Give back GPUs that you have reserved",
+		Long:  "End the leases of this script or shell. If it has none, and you have exactly one\nlease with a time limit (--ttl), end that one.",
 		Example: `  gpuwatch release
   gpuwatch release --gpu-ids 0,1`,
 		RunE: func(cmd *cobra.Command, ids []string) error {
@@ -33,7 +33,7 @@ func newReleaseCommand(*app) *cobra.Command {
 }
 
 func leaseFlags(cmd *cobra.Command, r *model.LeaseRequest) {
-	cmd.Flags().Var((*indicesFlag)(&r.GPUs), "gpu-ids", "pick by GPU")
-	cmd.Flags().BoolVar(&r.All, "all", false, "pick all of yours, except those of jobs")
+	cmd.Flags().Var((*indicesFlag)(&r.GPUs), "gpu-ids", "choose the leases by their GPUs")
+	cmd.Flags().BoolVar(&r.All, "all", false, "choose all your leases, except those of jobs")
 	exclusiveFlags(cmd, "gpu-ids", "all")
 }

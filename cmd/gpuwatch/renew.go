@@ -14,7 +14,7 @@ func newRenewCommand(*app) *cobra.Command {
 	var r model.LeaseRequest
 	cmd := &cobra.Command{
 		Use:   "renew --ttl DURATION [LEASE…]",
-		Short: "Move the end of a timed lease",
+		Short: "Change when a lease with a time limit ends",
 		Example: `  gpuwatch renew --ttl 2h
   gpuwatch renew --ttl 30m --gpu-ids 1`,
 		RunE: func(cmd *cobra.Command, ids []string) error {

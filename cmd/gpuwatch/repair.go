@@ -15,8 +15,9 @@ import (
 func newRepairCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "repair",
-		Short: "Save what can be read of a damaged state, and say what is lost",
-		Long: `Save what can be read of a damaged state, and say what is lost.
+		Short: "Repair the watcher's damaged state file, and say what is lost",
+		Long: `Repair the file in which the watcher keeps its jobs and leases. The command saves
+all that can still be read, and says what is lost.
 Jobs that still run are found again, and the old file is kept.
 Run it as the watcher's user, while the watcher is stopped.`,
 		Example: "  gpuwatch repair",

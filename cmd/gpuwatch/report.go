@@ -27,9 +27,10 @@ func newReportCommand(a *app) *cobra.Command {
 		Long: `Add up the watcher's history, or the given logs of gpuwatch, gpustat,
 gpu-status or nvidia-smi.
 
-A GPU is held while a lease or a compute process is on it, and idle while it is
-held at under 5% utilization. Used hours are weighted by utilization. Holders of
-one GPU split it by memory. Time without samples is unknown, not idle.`,
+A GPU is "held" while it has a lease or a compute process. It is "idle" while it
+is held and its utilization is under 5%. "Used" hours count utilization: one hour
+at 50% is half a used hour. Users who share a GPU split its hours by the memory
+that they use. Time without samples counts as unknown, not as idle.`,
 		Example: `  gpuwatch report --since 7d
   gpuwatch report --by day --csv > usage.csv
   gpuwatch report --html usage.html gpu01.csv.gz gpu02.csv.gz`,
@@ -44,11 +45,11 @@ one GPU split it by memory. Time without samples is unknown, not idle.`,
 	}
 	f.register(cmd)
 	flags := cmd.Flags()
-	flags.Var(oneOf(&f.by, report.ByUser, report.ByGPU, report.ByDay), "by", "what the rows are")
+	flags.Var(oneOf(&f.by, report.ByUser, report.ByGPU, report.ByDay), "by", "what to add the hours up by")
 	flags.BoolVar(&f.json, "json", false, "print JSON")
 	flags.BoolVar(&f.csv, "csv", false, "print CSV")
 	flags.StringVar(&f.html, "html", "", "write a self-contained page with charts to `FILE`")
-	flags.BoolVar(&f.fleet, "fleet", false, "cover every host of the fleet")
+	flags.BoolVar(&f.fleet, "fleet", false, "include every host of the fleet")
 	exclusiveFlags(cmd, "json", "csv")
 	return cmd
 }
@@ -59,7 +60,7 @@ func (f *reportFlags) sums(a *app, cmd *cobra.Command, paths []string) (*report.
 	q := report.Query{Since: f.start()}
 	switch {
 	case f.fleet && len(paths) > 0:
-		return nil, errors.New("--fleet takes no files; leave out one or the other")
+		return nil, errors.New("--fleet cannot be used with log files; leave out --fleet or the files")
 	case f.fleet:
 		return report.SummarizeFleet(cmd.Context(), client(), q)
 	case len(paths) == 0:
@@ -103,7 +104,7 @@ func (f *reportFlags) write(cmd *cobra.Command, sums *report.Sums) error {
 // savePage replaces only a page: `--html *.csv` would name a log.
 func savePage(path string, sums *report.Sums) error {
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && !isPageOrEmpty(path) {
-		return fmt.Errorf("%s exists and is no web page; give --html another name", path)
+		return fmt.Errorf("%s already exists and is not a web page; give --html another name", path)
 	}
 	var page bytes.Buffer
 	if err := sums.WriteHTML(&page); err != nil {

@@ -14,8 +14,8 @@ func newRootCommand() *cobra.Command {
 	a := &app{}
 	root := &cobra.Command{
 		Use:   "gpuwatch",
-		Short: "Watch shared GPUs, hear when they free up, and queue commands for them",
-		Example: `  gpuwatch demo                         # the whole story, with no GPU
+		Short: "Watch shared GPUs, get a message when they are free, and queue jobs for them",
+		Example: `  gpuwatch demo                         # try it; no GPU is needed
   gpuwatch status                       # who is on which GPU
   gpuwatch submit -- python train.py    # starts when a GPU is free
   gpuwatch init                         # mail or Slack when a GPU is free`,

@@ -21,8 +21,9 @@ func newRunCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- CMD…",
 		Short: "Wait your turn for GPUs, then run a command in this terminal",
-		Long: `Wait in the same queue as submitted jobs, then become CMD. Ctrl-C, job control
-and the exit status are as without gpuwatch. The GPUs are held until CMD exits.`,
+		Long: `Wait in the same queue as submitted jobs, then run CMD in this terminal. Ctrl-C,
+Ctrl-Z and the exit status work as they do without gpuwatch. The GPUs are yours
+until CMD exits.`,
 		Example: `  gpuwatch run -- python train.py
   gpuwatch run --gpus 2 --time 4h -- bash`,
 		Args: func(cmd *cobra.Command, args []string) error { return checkCommandArgs(cmd, args, shell) },
@@ -62,7 +63,7 @@ and the exit status are as without gpuwatch. The GPUs are held until CMD exits.`
 	waiterFlags(cmd, &r)
 	cmd.Flags().SetInterspersed(false)
 	shellFlag(cmd, &shell)
-	cmd.Flags().StringVar(&r.Note, "name", "", "what others see it as")
+	cmd.Flags().StringVar(&r.Note, "name", "", "the name that others see in the queue")
 	cmd.Flags().Var((*durationFlag)(&r.Need.Time), "time", "end the command after this long")
 	image.add(cmd)
 	cmd.Flags().StringSliceVar(&r.Notify, "notify", nil, "tell me through this `NOTIFIER` when it ends")

@@ -18,10 +18,10 @@ func newShowCommand(a *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "show [JOB…]",
-		Short: "Show all about a job, and why it failed",
-		Long: `Show a job's command, folder, git commit, needs and attempts, with the cause of a
-failure or how far it has come. With no JOB, your latest. Only its user and root
-see what comes from its command, folder and log.`,
+		Short: "Show a job's details, and why it failed",
+		Long: `Show a job's command, folder, git commit, needs and attempts, and its progress or
+why it failed. With no JOB, show your latest job. Only the job's user and root
+can see its command, its folder and lines from its log.`,
 		Example:           "  gpuwatch show 7\n  gpuwatch show gpu02:5 --json",
 		ValidArgsFunction: completeJobs,
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -19,11 +19,12 @@ func newStartCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "start",
 		Short: "Start your watcher in the background, or restart it",
-		Long: `Start your watcher in the background, with this shell's variables. One that runs
-is replaced, and jobs and leases go on. The config file stays the same unless
-you name another. If it has errors, the running watcher is left as it is.
+		Long: `Start your watcher in the background, with this shell's variables. If your watcher
+is already running, it is restarted; its jobs keep running and its leases stay.
+It uses the same config file unless you name another. If the config has errors,
+the running watcher is not stopped.
 
-A system watcher, or one that systemd keeps, is never replaced.`,
+This command never restarts a system watcher, or one that systemd runs.`,
 		Example: `  gpuwatch start
   gpuwatch start --config lab.yaml`,
 		Args: cobra.NoArgs,
@@ -54,7 +55,7 @@ func (a *app) startWatcher(cmd *cobra.Command) error {
 			"no watcher is running; this host has %s, so ask root to start its service, or run your own with `gpuwatch watch`", config.SystemPath))
 	}
 	if runner.InJob() {
-		return exitWith(exitUnavailable, errors.New("no watcher is running, and one started from a job would end with it; run `gpuwatch start` outside"))
+		return exitWith(exitUnavailable, errors.New("no watcher is running, and one started from a job would end with it; run `gpuwatch start` in a terminal, not in a job"))
 	}
 	cfg, err := a.watcherConfig()
 	if err != nil {
@@ -68,16 +69,16 @@ func (a *app) replaceWatcher(cmd *cobra.Command, old service.Running) error {
 	case old.Kind == service.System:
 		return exitWith(exitUnmet, fmt.Errorf("a system watcher serves all users here, and `start` does not replace it; %s", old.Kind.Restart()))
 	case old.Kind != service.Personal:
-		return exitWith(exitUnmet, fmt.Errorf("systemd keeps this watcher, and `start` does not replace it; %s", old.Kind.Restart()))
+		return exitWith(exitUnmet, fmt.Errorf("systemd runs this watcher, so `start` cannot restart it; %s", old.Kind.Restart()))
 	case runner.InJob():
-		return exitWith(exitUnmet, errors.New("a watcher that is started from a job would end with it; run `gpuwatch start` outside"))
+		return exitWith(exitUnmet, errors.New("a watcher that is started from a job would end with it; run `gpuwatch start` in a terminal, not in a job"))
 	}
 	if _, err := os.Stat(old.Config); err == nil && config.Named(a.configFlag) == "" {
 		a.configFlag = old.Config
 	}
 	cfg, err := a.watcherConfig()
 	if err != nil {
-		note(cmd, "the running watcher is left as it is, because no other could start with this config:")
+		note(cmd, "the running watcher is left as it is, because a new one cannot start with this config:")
 		return err
 	}
 	if err := stopWatcher(cmd.Context()); err != nil {

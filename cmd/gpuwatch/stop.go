@@ -11,7 +11,7 @@ import (
 func newStopCommand(*app) *cobra.Command {
 	return &cobra.Command{
 		Use:     "stop",
-		Short:   "End the watcher; jobs and leases go on",
+		Short:   "Stop the watcher; jobs keep running and leases stay",
 		Example: "  gpuwatch stop",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

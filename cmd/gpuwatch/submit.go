@@ -35,9 +35,12 @@ func newSubmitCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "submit [flags] -- CMD…",
 		Short: "Queue a command, to start when GPUs are free",
-		Long: `Queue CMD with this folder and environment, and print the job's id. The arguments
-reach the program as typed, with no shell, and a leading NAME=value sets a variable.
-A sweep is accepted whole or not at all.`,
+		Long: `Put CMD in the queue, and print the job's id. The job will run in the current folder,
+with this shell's variables. No shell reads the command unless you give --shell, but
+NAME=value before it sets a variable.
+
+--param, --array and --from make a sweep: many jobs from one command. If one of its
+jobs cannot be accepted, none is queued.`,
 		Example: `  gpuwatch submit -- python train.py
   gpuwatch submit --gpus 2 --time 12h --notify mail -- python train.py
   gpuwatch submit --shell -- 'source env.sh && python train.py > run.log'
@@ -78,19 +81,19 @@ func (f *submitFlags) add(a *app, cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
 	shellFlag(cmd, &f.shell)
-	flags.StringVar(&f.sweep.Name, "name", "", "what the queue calls it")
+	flags.StringVar(&f.sweep.Name, "name", "", "the job's name in the queue")
 	flags.Var((*durationFlag)(&f.Need.Time), "time", "end it after this long; a short limit may let it start sooner")
 	flags.Var((*timeFlag)(&f.Begin), "begin", "do not start it before then, such as 22:00 or +2h")
 	flags.IntVar(&f.Retries, "retries", 0, "run it up to `N` more times if it fails")
 	flags.StringArrayVar(&f.after, "after", nil, "start only once these `JOB`s have succeeded")
 	flags.StringArrayVar(&f.afterAny, "after-any", nil, "start only once these `JOB`s have ended, in whatever way")
 	warningFlags(cmd, &f.Terms)
-	flags.StringVar(&f.sweep.Array, "array", "", "a sweep with a job for each index of a `RANGE` such as 1-8")
-	flags.StringArrayVar(&f.sweep.Params, "param", nil, "a sweep that fills {NAME} with each value of `NAME=A,B`")
-	flags.StringVar(&f.from, "from", "", "a sweep with a shell command from each line of `FILE`, or - for stdin")
+	flags.StringVar(&f.sweep.Array, "array", "", "queue one job for each {index} in a `RANGE` such as 1-8")
+	flags.StringArrayVar(&f.sweep.Params, "param", nil, "queue one job for each value in `NAME=A,B`, and put the value in place of {NAME}")
+	flags.StringVar(&f.from, "from", "", "queue one shell command from each line of `FILE`; - reads stdin")
 	flags.IntVar(&f.MaxRunning, "max-running", 0, "run at most `N` jobs of the sweep at once")
 	f.image.add(cmd)
-	flags.StringVar(&f.Host, "host", "", "run it on the fleet's host of this `NAME`, or on any")
+	flags.StringVar(&f.Host, "host", "", "run it on the host with this `NAME`; any means any host of the fleet")
 	flags.StringVar(&f.sweep.Output, "output", "", "append its output to `FILE`")
 	flags.StringSliceVar(&f.Notify, "notify", nil, "tell me through this `NOTIFIER` when it ends")
 	flags.BoolVar(&f.DryRun, "dry-run", false, "print the commands, and queue nothing")
@@ -129,7 +132,7 @@ func (f *submitFlags) fill(cmd *cobra.Command, args []string) (err error) {
 	}
 	dir, err := os.Getwd()
 	if err != nil {
-		return fmt.Errorf("a job starts in this folder, which is gone: %w", err)
+		return fmt.Errorf("the current folder no longer exists, so a job cannot start in it: %w", err)
 	}
 	env := os.Environ()
 	f.Dir, f.Env, f.Umask = model.Raw(dir), model.Convert[model.Raw](env), syscall.Umask(0)

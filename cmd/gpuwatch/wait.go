@@ -35,8 +35,9 @@ func newWaitCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "wait [flags] [-- CMD…]",
 		Short: "Wait for free GPUs, or for jobs to end",
-		Long: `Wait until enough GPUs match, and print them or run CMD on them under the GPU
-locks. It needs no watcher and never queues; to wait your turn, use run.
+		Long: `Wait until enough GPUs are free, or match --when. Then print their indices, or lock
+them and run CMD on them. This needs no watcher and does not join the queue. To
+wait your turn in the queue, use "gpuwatch run".
 
 With --job or --all, wait until jobs have ended. For one job the exit status is
 the job's, and for several it is 1 unless all succeeded.`,
@@ -68,12 +69,12 @@ the job's, and for several it is 1 unless all succeeded.`,
 	matchFlags(cmd, &f.need)
 	flags := cmd.Flags()
 	flags.Var((*durationFlag)(&f.wish.For), "for", "how long each GPU must have matched")
-	flags.Var((*durationsFlag)(&f.wish.Backoff), "backoff", "the gaps between checks; the last repeats")
+	flags.Var((*durationsFlag)(&f.wish.Backoff), "backoff", "the times to wait between checks; the last one is repeated")
 	flags.IntVar(&f.wish.MaxTries, "max-tries", 0, "give up after `N` failed checks")
 	flags.Var((*durationFlag)(&f.timeout), "timeout", "give up after this long")
 	flags.StringVar(&f.notify, "notify", "", "send a message through this `NOTIFIER` when they match")
-	flags.BoolVar(&f.wish.Fleet, "fleet", false, "any host of the fleet will do; prints HOST:0,1")
-	flags.StringArrayVar(&f.jobs, "job", nil, "wait for these `JOB`s in place of GPUs")
+	flags.BoolVar(&f.wish.Fleet, "fleet", false, "wait for GPUs on any host of the fleet, and print HOST:0,1")
+	flags.StringArrayVar(&f.jobs, "job", nil, "wait for these `JOB`s to end, instead of for GPUs")
 	flags.BoolVar(&f.all, "all", false, "wait for all of your jobs that wait or run")
 	a.completeNotifiers(cmd, "notify")
 	_ = cmd.RegisterFlagCompletionFunc("job", completeJobs)

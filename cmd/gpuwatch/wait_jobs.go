@@ -50,7 +50,7 @@ func waitForJobs(ctx context.Context, cmd *cobra.Command, words []string, all bo
 		sum, total := addUp(tallies)
 		open = sum.Open
 		if paused := sum.Counts[model.Paused]; paused == open && open > 0 && !stuck {
-			fmt.Fprintf(bar, "gpuwatch: still waiting, although all that is left is paused; `gpuwatch queue` says why\n")
+			fmt.Fprintf(bar, "gpuwatch: still waiting, but all the remaining jobs are paused; `gpuwatch queue` says why\n")
 			stuck = true
 		}
 		bar.Set(int64(total-open), int64(total), model.Tally(sum.Counts))

@@ -16,10 +16,10 @@ import (
 // warningFlags adds those that let a job save its work and go on.
 func warningFlags(cmd *cobra.Command, t *model.Terms) {
 	flags := cmd.Flags()
-	flags.Var((*warningFlag)(&t.Warning), "signal", "warn its main process with SIG, D before its --time or --grace before it must give way")
-	flags.Var((*graceFlag)(&t.Grace), "grace", "the time that it has to save its work when it must stop (default: queue.grace)")
+	flags.Var((*warningFlag)(&t.Warning), "signal", "warn the job before it is stopped: USR1@5m sends USR1 to its main process 5m before --time ends")
+	flags.Var((*graceFlag)(&t.Grace), "grace", "how long the job gets to save its work before it is killed (default: queue.grace)")
 	flags.BoolVar(&t.Requeue, "requeue", false, "queue it again if it was warned or reached its --time, whatever its exit code")
-	flags.BoolVar(&t.Need.Preemptible, "preemptible", false, "use idle GPUs outside the quota, and give way to any other request; implies --requeue")
+	flags.BoolVar(&t.Need.Preemptible, "preemptible", false, "use idle GPUs beyond your quota, but stop and queue again when anyone else needs them")
 }
 
 // noteIdleWarning is for a flag that may never come into play.
@@ -27,9 +27,9 @@ func noteIdleWarning(cmd *cobra.Command, t *model.Terms) {
 	switch {
 	case t.Need.Time > 0:
 	case t.Need.Preemptible && t.Warning.Before > 0:
-		note(cmd, "the time after @ counts back from --time; to give way, the job has only its --grace")
+		note(cmd, "the time after @ applies only to --time; when someone else needs the GPUs, the job has only its --grace to save its work")
 	case !t.Need.Preemptible && t.Warning.Before == 0 && (t.Requeue || t.Warning.Signal != ""):
-		note(cmd, "--signal and --requeue act at a time limit; add --time, unless this host sets one")
+		note(cmd, "--signal and --requeue need a time limit; add --time, unless this host sets one")
 	}
 }
 

@@ -35,16 +35,18 @@ func newWatchCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "watch",
 		Short: "Run the watcher: rules, messages and the queue",
-		Long: `Run the watcher in the foreground. It needs no config, and reads its config again
-when that is saved and on SIGHUP. Run by root it serves all users, and else only
-you. Jobs and leases go on when it stops.`,
+		Long: `Run the watcher in the foreground. It works without a config. It reads the config
+again whenever you save it, and on SIGHUP.
+
+If root runs the watcher, it serves all users. Otherwise it serves only you.
+When it stops, jobs keep running and leases stay.`,
 		Example: `  gpuwatch watch
   gpuwatch watch --simulate 4
   gpuwatch watch --dry-run --config new-rules.yaml`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.watch(a, cmd) },
 	}
-	cmd.Flags().IntVar(&f.simulate, "simulate", 0, "watch `N` simulated GPUs in place of the real ones")
+	cmd.Flags().IntVar(&f.simulate, "simulate", 0, "watch `N` simulated GPUs instead of the real ones")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "show what the rules would do, and do none of it")
 	cmd.Flags().BoolVar(&f.background, service.BackgroundFlag, false, "")
 	_ = cmd.Flags().MarkHidden(service.BackgroundFlag)

@@ -14,7 +14,7 @@ func newWhyCommand(*app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:               "why JOB|RULE",
-		Short:             "Say why a job waits, or why a rule is silent",
+		Short:             "Say why a job waits, or why a rule has not fired",
 		Example:           "  gpuwatch why 7\n  gpuwatch why gpu-free",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeJobs,

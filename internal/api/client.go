@@ -110,9 +110,9 @@ func (c Client) send(ctx context.Context, route string, reach Reach, body []byte
 	case bounded.Err() != nil:
 		return nil, ErrSuspended
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return nil, model.Unavailable.Errorf("the watcher does not answer; see whether it is stopped or its disk hangs")
+		return nil, model.Unavailable.Errorf("the watcher does not answer; check whether its process is stopped or its disk is stuck")
 	}
-	return nil, model.Gone.Errorf("the watcher ended before it answered, so this may or may not have been done; start it again, and look")
+	return nil, model.Gone.Errorf("the watcher ended before it answered, so this may or may not have been done; start the watcher again, and check")
 }
 
 // connect trusts only root and this user, for a request may carry an environment.
@@ -127,7 +127,7 @@ func (c Client) connect() (net.Conn, proc.Peer, error) {
 		}
 		_ = conn.Close()
 		return nil, peer, model.Unavailable.Errorf(
-			"the socket %s is %s's, not yours or root's, so nothing was sent to it; check GPUWATCH_SOCKET", path, proc.UserName(peer.UID))
+			"the socket %s belongs to %s, not to you or root, so nothing was sent to it; check GPUWATCH_SOCKET", path, proc.UserName(peer.UID))
 	}
 	return nil, proc.Peer{}, ErrNoWatcher
 }

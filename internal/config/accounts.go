@@ -31,7 +31,7 @@ func (c *Config) UnknownAccounts() []string {
 	for _, a := range c.findings.accounts {
 		if a.isGroup {
 			if _, err := user.LookupGroup(a.name); errors.As(err, new(user.UnknownGroupError)) {
-				found.warnf(a.place, "this host has no group %q, so these limits do not bind its members; check the spelling", a.name)
+				found.warnf(a.place, "this host has no group %q, so these limits do not apply to its members; check the spelling", a.name)
 			}
 		} else if _, err := user.Lookup(a.name); errors.As(err, new(user.UnknownUserError)) {
 			found.warnf(a.place, "this host has no user %q; check the spelling of the login name", a.name)

@@ -27,7 +27,7 @@ type Action struct {
 
 // Allocate reserves the GPUs that a rule fired for.
 type Allocate struct {
-	User string        `yaml:"user" doc:"Whose they become. Default: the user who runs the watcher."`
+	User string        `yaml:"user" doc:"The user who gets the GPUs. Default: the user who runs the watcher."`
 	GPUs int           `yaml:"gpus" doc:"How many. Default: all that match."`
 	TTL  time.Duration `yaml:"ttl" default:"30m" min:"1ms" doc:"How long they stay reserved."`
 }
@@ -111,7 +111,7 @@ func (r *Rule) checkActions(d *decoder, subject rules.Subject) {
 	}
 	for _, a := range r.Resolved {
 		if a.Launch || a.Allocate != nil || a.Reap != nil {
-			d.failf(a.place, "resolved takes only notify, exec and report, since the rule no longer holds by then; move this to do")
+			d.failf(a.place, "resolved takes only notify, exec and report, because the condition is no longer true by then; move this to do")
 		}
 	}
 }

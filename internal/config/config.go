@@ -53,7 +53,7 @@ type Sampler struct {
 type Store struct {
 	Redis   string `yaml:"redis" secret:"password" doc:"A URL such as redis://127.0.0.1:6379/0."`
 	KeyFile string `yaml:"key_file" path:"true" doc:"The key that a fleet's watchers share. Setting it joins the fleet."`
-	Strict  bool   `yaml:"strict" doc:"Grant no GPU while Redis is away, or has just been emptied."`
+	Strict  bool   `yaml:"strict" doc:"Give out no GPU while Redis does not answer, or has just been emptied."`
 }
 
 // History bounds what is recorded.
@@ -67,7 +67,7 @@ type History struct {
 // Web sets up the dashboard, which is off while Listen is empty.
 type Web struct {
 	Listen string   `yaml:"listen" doc:"HOST:PORT to serve on, or a port of 127.0.0.1. Off unless set."`
-	Token  string   `yaml:"token" secret:"true" doc:"What visitors must present."`
+	Token  string   `yaml:"token" secret:"true" doc:"The password that visitors must give."`
 	Hosts  []string `yaml:"hosts" doc:"Further names that the Host header may carry."`
 }
 

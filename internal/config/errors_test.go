@@ -72,7 +72,7 @@ var mistakes = []struct{ content, want string }{
 	{"queue: {gpu_order: ‸[1, 0, 1]}", "names GPU 1 twice"},
 	{"notifiers: {m: {type: command, command: x}}\nrules: [{when: idle, do: [‸{notify: {via: m, to: intruder}}]}]", "no intruder"},
 	{"notifiers: {m: {type: command, command: x}}\nrules: [{when: idle, do: [{report: {via: m, to: ‸owner}}]}]", "has no owner"},
-	{"notifiers: {m: {type: command, command: x}}\nrules: [{when: idle, do: [{report: {via: m, fleet: ‸true}}]}]", "in no fleet"},
+	{"notifiers: {m: {type: command, command: x}}\nrules: [{when: idle, do: [{report: {via: m, fleet: ‸true}}]}]", "not part of a fleet"},
 	{"users: {‸'': {}}", "name is empty"},
 
 	// Notifiers.
@@ -91,9 +91,9 @@ var mistakes = []struct{ content, want string }{
 	{"rules: [{on: [job.failed, ‸job.faild]}]", `unknown event type "job.faild"; did you mean "job.failed"?`},
 	{"rules:\n- when: idle\n  backoff: ‸1m, 2m", "a list needs brackets: [1m, 2m]"},
 	{"rules: [{when: idle, repeat: [1m, ‸0]}]", "at least"},
-	{"rules: [{on: ‸[], when: 'true'}]", "on lists no type"},
-	{"rules: [{on: job.failed, ‸for: 1m}]", "for does not go with on"},
-	{"rules: [{on: job.failed, ‸each: gpu}]", "each does not go with on"},
+	{"rules: [{on: ‸[], when: 'true'}]", "`on` lists no type"},
+	{"rules: [{on: job.failed, ‸for: 1m}]", "for cannot be used with `on`"},
+	{"rules: [{on: job.failed, ‸each: gpu}]", "each cannot be used with `on`"},
 	{"rules: [{each: host, when: cpu > 1, ‸min_gpus: 2}]", "min_gpus counts GPUs"},
 
 	// Expressions.

@@ -12,7 +12,7 @@ type Limits struct {
 	MaxGPUs  int           `yaml:"max_gpus" min:"1" doc:"The most GPUs that a user may hold, or a group's members together."`
 	MaxTime  time.Duration `yaml:"max_time" min:"1s" doc:"The longest that one job or lease may last, in place of queue.max_time."`
 	Priority int           `yaml:"priority" doc:"The highest --priority that may be asked for."`
-	Until    Deadline      `yaml:"until" doc:"The last day of these limits, or the time at which they lapse."`
+	Until    Deadline      `yaml:"until" doc:"The last day of these limits, or the time at which they end."`
 }
 
 // At returns the limits, or none if they have lapsed.

@@ -32,7 +32,7 @@ func (*Notify) mainKey() string { return "via" }
 
 func (n *Notify) check(d *decoder, s section) {
 	if via, _ := s.get("via"); !s.has("via") || len(via.items()) == 0 {
-		d.failf(s.place(), "notify needs a notifier: `notify: NAME`, or via beside to, subject and message")
+		d.failf(s.place(), "notify needs a notifier: `notify: NAME`, or `notify: {via: NAME}` with to, subject or message")
 	}
 	n.Via = d.checkRecipients(s, n.Via, n.To)
 	n.subject = d.template(s, "subject", n.Subject)
@@ -51,7 +51,7 @@ func (d *decoder) checkRecipients(s section, notifiers, addresses []string) []st
 	notifiers = distinct(notifiers)
 	for _, name := range notifiers {
 		if len(addresses) == 0 && d.config.Reaches(name) != nil {
-			d.warnf(viaPlace(name), "this message has no recipient; give to, here or in notifier %q", name)
+			d.warnf(viaPlace(name), "this message has no recipient; set `to` here or in notifier %q", name)
 		}
 	}
 	byMail := slices.ContainsFunc(notifiers, func(name string) bool { return d.config.Notifiers[name].Type == "email" })

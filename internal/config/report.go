@@ -14,7 +14,7 @@ func (*Report) mainKey() string { return "via" }
 
 func (r *Report) check(d *decoder, s section) {
 	if via, _ := s.get("via"); !s.has("via") || len(via.items()) == 0 {
-		d.failf(s.place(), "report needs a notifier: `report: NAME`, or via beside to and since")
+		d.failf(s.place(), "report needs a notifier: `report: NAME`, or `report: {via: NAME}` with to or since")
 	}
 	r.Via = d.checkRecipients(s, r.Via, r.To)
 	for _, to := range r.To {
@@ -23,6 +23,6 @@ func (r *Report) check(d *decoder, s section) {
 		}
 	}
 	if r.Fleet && d.config.Store.KeyFile == "" && d.config.Unresolved("store") == nil {
-		d.failf(s.at("fleet"), "this watcher is in no fleet; set store.redis and store.key_file, or remove fleet")
+		d.failf(s.at("fleet"), "this watcher is not part of a fleet; set store.redis and store.key_file, or remove fleet")
 	}
 }

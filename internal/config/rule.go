@@ -61,11 +61,11 @@ type ruleKeys struct {
 	When     string          `yaml:"when" doc:"The expression, such as memory_ratio < 0.5 and util < 10."`
 	Each     rules.Subject   `yaml:"each" doc:"What the expression is asked about. Default: gpu."`
 	On       []event.Type    `yaml:"on" doc:"Types of event to react to, in place of each."`
-	For      time.Duration   `yaml:"for" doc:"How long the expression must hold before the rule fires."`
-	MinGPUs  int             `yaml:"min_gpus" doc:"Fire once, for the host, when this many GPUs have each held."`
-	Backoff  []time.Duration `yaml:"backoff" min:"1ms" doc:"The gaps between checks while it does not hold. The last repeats."`
+	For      time.Duration   `yaml:"for" doc:"How long the expression must be true before the rule fires."`
+	MinGPUs  int             `yaml:"min_gpus" doc:"Fire once, for the host, when the expression has been true for this many GPUs."`
+	Backoff  []time.Duration `yaml:"backoff" min:"1ms" doc:"The times between checks while the expression is false. The last one is repeated."`
 	MaxTries int             `yaml:"max_tries" doc:"Give up after this many failed checks, until the rule is edited."`
-	Repeat   []time.Duration `yaml:"repeat" min:"1ms" doc:"The gaps between reminders while it fires. The last repeats."`
+	Repeat   []time.Duration `yaml:"repeat" min:"1ms" doc:"The times between reminders while it fires. The last one is repeated."`
 	Cooldown time.Duration   `yaml:"cooldown" doc:"The least time between two firings for one subject."`
 	Once     bool            `yaml:"once" doc:"Fire a single time, until the rule is edited."`
 	Do       []Action        `yaml:"do" doc:"What to do when it fires."`
@@ -107,11 +107,11 @@ func (r *Rule) decode(d *decoder, v value) {
 	switch {
 	case !sound:
 	case subject == rules.Event && len(r.On) == 0:
-		d.failf(s.at("on"), "on lists no type of event; add one such as job.failed")
+		d.failf(s.at("on"), "`on` lists no type of event; add one such as job.failed")
 	case subject != rules.Event && r.When == "":
 		d.failf(s.place(), "rule %q needs when (an expression) or on (types of event)", r.Name)
 	case len(r.Do)+len(r.Resolved) == 0:
-		d.warnf(s.place(), "rule %q has no action, so it only leaves events in the history; add do", r.Name)
+		d.warnf(s.place(), "rule %q has no action, so it only leaves events in the history; add `do`", r.Name)
 	}
 }
 
@@ -139,7 +139,7 @@ func checkTiming(d *decoder, s section, subject rules.Subject) {
 		switch key := e.name(); {
 		case isEmpty(e.node):
 		case subject == rules.Event && slices.Contains([]string{"each", "for", "min_gpus", "backoff", "max_tries", "repeat", "once", "resolved"}, key):
-			d.failf(e.keyPlace, "%s does not go with on: an event is over at once, so such a rule takes only when, cooldown and do", key)
+			d.failf(e.keyPlace, "%s cannot be used with `on`, because an event has no duration; such a rule takes only `when`, `cooldown` and `do`", key)
 		case subject != rules.GPU && key == "min_gpus":
 			d.failf(e.keyPlace, "min_gpus counts GPUs, and this rule is about each %s; remove one of the two", subject)
 		}

@@ -52,7 +52,7 @@ func (d *decoder) text(v value, f field) (string, bool) {
 	case n.Kind != yaml.ScalarNode:
 		d.failf(v.place(), "%s takes a single value, not %s", v.name(), describe(n))
 	case n.Style == 0 && strings.IndexAny(n.Value, "“”‘’") == 0:
-		d.failf(v.place(), `YAML does not take curly quotes for quotes; type " or '`)
+		d.failf(v.place(), `YAML does not accept curly quotes; type " or '`)
 	default:
 		d.noteSecret(v, f)
 		if comment, at := d.source.comment(n); looksLikeText(comment) {

@@ -96,7 +96,7 @@ func (defs definitions) object(t reflect.Type) *schema {
 		object.Properties[f.key] = property
 		if f.secret != "" {
 			file := defs.of(reflect.TypeFor[string](), f)
-			file.Description = "A file that holds the value of " + f.key + "."
+			file.Description = "A file that contains the value of " + f.key + "."
 			object.Properties[f.key+fileSuffix] = file
 		}
 	}

@@ -152,7 +152,7 @@ func badSpace(r rune) string {
 	if r == '\t' {
 		return "a tab cannot indent YAML; use spaces"
 	}
-	return fmt.Sprintf("YAML takes the special space %U for a letter; use a plain space", r)
+	return fmt.Sprintf("YAML reads the special space %U as a letter; use a plain space", r)
 }
 
 // mark reads a position out of the parser. Its errors carry no column, and

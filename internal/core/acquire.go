@@ -34,7 +34,7 @@ func (in Acquire) apply(s *State) {
 		s.out.Reply(effect.Reply{Call: in.Call, Grant: s.grantOf(&l.Lease, l.Run)})
 		return
 	default:
-		s.leases.EndHold(l.ID, event.LeaseReleased, "another took its GPUs while the watcher was down")
+		s.leases.EndHold(l.ID, event.LeaseReleased, "someone else took its GPUs while the watcher was not running")
 	}
 	if s.refuse(in.From, cmp.Or(s.checkCommand(r.Lease), s.checkNotifiers(r.Notify, c.Name), s.CheckHere(c, r.Need), s.checkRoom(c, 1))) {
 		return
@@ -52,7 +52,7 @@ func (s *State) checkCommand(lease string) error {
 	}
 	for _, other := range s.line.Commands() {
 		if other.Command.Lease == lease {
-			return model.Refused.Errorf("lease %s is being waited for already", lease)
+			return model.Refused.Errorf("lease %s already has a command that waits for it", lease)
 		}
 	}
 	return nil
@@ -81,7 +81,7 @@ func (in Withdraw) apply(s *State) {
 		}
 	}
 	if l, ok := s.leases.Get(in.Lease); ok && !l.Draft && l.Job == 0 && l.User == in.Caller.User {
-		s.leases.EndHold(l.ID, event.LeaseReleased, "its command gave up")
+		s.leases.EndHold(l.ID, event.LeaseReleased, "its command stopped waiting")
 	}
 }
 

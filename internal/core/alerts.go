@@ -105,7 +105,7 @@ func (s *State) routes(c model.Caller, via, to string) (routes []model.Route, er
 		return nil, model.Invalid.Errorf("say which notifier to use, with --via; %s", text.Suggest("", names))
 	case to != "":
 		routes = []model.Route{{Via: names[0], To: []string{to}}}
-		if err := s.self.Permit(c, model.ToAdminister("send an alert to another address than the one that the config has for them")); err != nil {
+		if err := s.self.Permit(c, model.ToAdminister("send an alert to an address that is not their own in the config")); err != nil {
 			return nil, err
 		}
 	default:

@@ -28,7 +28,7 @@ func (s *State) PickJobs(ranges []model.JobRange) (ids []int64, err error) {
 	picked := map[int64]bool{}
 	for _, r := range ranges {
 		if r.Host != "" && r.Host != s.self.Host {
-			return nil, model.Refused.Errorf("job %s:%d is another host's, and only jobs of this one will do here", r.Host, r.From)
+			return nil, model.Refused.Errorf("job %s:%d belongs to another host; here you can name only jobs of this host", r.Host, r.From)
 		}
 		found := false
 		for id := max(r.From, 1); id <= min(r.To, s.counters.LastJob); id++ {
@@ -47,12 +47,12 @@ func (s *State) PickJobs(ranges []model.JobRange) (ids []int64, err error) {
 
 func (s *State) noSuchJob(id int64) error {
 	if _, ok := s.inTerminal(id); ok {
-		return model.Refused.Errorf("%d is a run or an acquire in someone's terminal, which can only be cancelled, by itself", id)
+		return model.Refused.Errorf("job %[1]d runs in a terminal, so it has no log and cannot be changed; to stop it, run `gpuwatch cancel %[1]d`", id)
 	}
 	if _, ok := s.leases.EndedRun(id); ok {
 		return model.Refused.Errorf("job %[1]d ran in a terminal and has ended, so gpuwatch has neither its log nor its exit code; see `gpuwatch show %[1]d`", id)
 	}
-	return model.Refused.Errorf("there is no job %d; `gpuwatch queue --all` lists those that are kept", id)
+	return model.Refused.Errorf("there is no job %d; `gpuwatch queue --all` lists all the jobs that the watcher remembers", id)
 }
 
 // inTerminal returns whose a number in the queue is, if it is a command's and no job's.

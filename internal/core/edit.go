@@ -106,11 +106,11 @@ func (in Edit) suits(s *State, c *change) error {
 			return r.Parents != nil || picked && parent.Over
 		})
 	case origin != nil && !in.FromOwner:
-		return model.Refused.Errorf("%s is here for another host; edit %s:%d", j, origin.Host, origin.Job)
+		return model.Refused.Errorf("%s was submitted on another host; edit it as %s:%d", j, origin.Host, origin.Job)
 	case j.State == model.Succeeded:
 		return model.Refused.Errorf("%s has succeeded; to run it again, submit it again", j)
 	case j.State.Ended():
-		return model.Refused.Errorf("%s %s; `gpuwatch retry %d` queues it again, and takes the same flags", j, jobs.Ending(&j.Job), j.ID)
+		return model.Refused.Errorf("%s %s; `gpuwatch retry %d` queues it again, and accepts the same flags as edit", j, jobs.Ending(&j.Job), j.ID)
 	case j.State.Waiting():
 		return nil
 	}

@@ -20,7 +20,7 @@ func (s *State) checkLimit(j *jobs.Job, limit time.Duration) error {
 	case limit <= 0:
 		return model.Refused.Errorf("%s is running, so its --time must be more than 0", j)
 	case j.Cancelling || !l.GivesWayBy.IsZero() || s.out.Due(l.Expires):
-		return model.Refused.Errorf("%s is being ended already", j)
+		return model.Refused.Errorf("%s is already being stopped", j)
 	case s.out.Due(until):
 		return model.Refused.Errorf("%s has run for %s already, and --time counts from its start",
 			j, units.FormatDuration(s.out.Now().Sub(j.Started).Round(time.Second)))

@@ -83,7 +83,7 @@ func (s *State) allowance(kind *model.JobKind, maxRunning int) (count int, why s
 	count = math.MaxInt
 	if maxRunning > 0 {
 		if count = maxRunning - s.runningBySweep()[kind.Sweep]; count <= 0 {
-			return 0, fmt.Sprintf("its sweep is at --max-running %d", maxRunning)
+			return 0, fmt.Sprintf("its sweep already runs as many jobs as it may, with --max-running %d", maxRunning)
 		}
 	}
 	limits := s.limitsOf(kind.User.Name)

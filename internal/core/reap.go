@@ -84,12 +84,12 @@ func (s *State) reapLease(r actions.Reap, targets []target) {
 	}
 	switch {
 	case !ours:
-		s.out.Logf("rule %s: a lease of another watcher or program is not this one's to reap", r.Rule)
+		s.out.Logf("rule %s: the lease was not ended, because another watcher or program gave it out", r.Rule)
 	case l.Job != 0 && r.Kill:
 		_ = s.cancelJob(l.Job, false) // a job with a lease is not over
 		raise(event.LeaseReaped, fmt.Sprintf("cancels %s on %s", &l, text.GPUs(l.GPUs)))
 	case l.Job != 0:
-		raise(event.ProcessReaped, fmt.Sprintf("would have cancelled %s, but has no kill: true", &l))
+		raise(event.ProcessReaped, fmt.Sprintf("would have cancelled %s, but the rule does not set kill: true", &l))
 	case s.reapProcesses(r, targets):
 		// Until they are gone they are outsiders, and keep the GPU from being idle.
 		s.leases.EndHold(l.ID, event.LeaseReaped, "reaped by rule "+r.Rule)
@@ -122,9 +122,9 @@ func (s *State) spare(r actions.Reap, t target) string {
 	case t.Ignored:
 		return "it is a desktop's program, or in sampler.ignore"
 	case t.StartTicks == 0:
-		return "its PID cannot be resolved"
+		return "its process cannot be found from here"
 	case !r.Kill:
-		return "has no kill: true"
+		return "the rule does not set kill: true"
 	case !s.self.System() && string(t.User) != s.self.User.Name:
 		return "it is another user's"
 	}

@@ -35,7 +35,7 @@ func (in Release) apply(s *State) {
 	s.out.Reply(reply)
 }
 
-var errNothingToRenew = model.Refused.Errorf("you hold no such lease with a time to renew; a process's lease lasts until the process exits")
+var errNothingToRenew = model.Refused.Errorf("you have no such lease with a time limit; a lease without --ttl lasts until its process exits, and needs no renewing")
 
 // Renew moves the end of holds that the clock has: of all of them, or of none. The
 // reply has the Leases.

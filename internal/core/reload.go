@@ -26,7 +26,7 @@ func (in Reload) apply(s *State) {
 	}
 	s.lastRead = config.StateAfter(err, s.out.Now())
 	if err != nil {
-		s.out.Raise(event.Event{Type: event.ConfigRejected, Message: "the old config stays in force: " + strings.ReplaceAll(err.Error(), "\n", "; ")})
+		s.out.Raise(event.Event{Type: event.ConfigRejected, Message: "the watcher keeps using the old config: " + strings.ReplaceAll(err.Error(), "\n", "; ")})
 		return
 	}
 	s.cfg, s.nextPrune, s.replan = cfg, time.Time{}, true
@@ -38,7 +38,7 @@ func (in Reload) apply(s *State) {
 	s.out.Do(effect.UseConfig{Config: cfg})
 	message := fmt.Sprintf("read %s again: %s", cfg.Path, text.Count(cfg.Written(), "rule"))
 	if keys := needRestart(s.setup.Config, cfg); len(keys) > 0 {
-		message += "; the change to " + strings.Join(keys, ", ") + " takes a restart"
+		message += "; the change to " + strings.Join(keys, ", ") + " needs a restart"
 	}
 	s.out.Raise(event.Event{Type: event.ConfigReloaded, Message: message})
 }

@@ -30,7 +30,7 @@ func (s *State) allow(from From, privileges ...model.Privilege) bool {
 		err = cmp.Or(err, s.self.Permit(from.Caller, p))
 	}
 	if err == nil && s.setup.DryRun {
-		err = model.Refused.Errorf("the watcher is on a dry run, and changes nothing; stop it, and start it without --dry-run")
+		err = model.Refused.Errorf("the watcher was started with --dry-run, so it changes nothing; stop it, and start it without --dry-run")
 	}
 	return !s.refuse(from, err)
 }

@@ -129,7 +129,7 @@ func (s *State) reserve(r actions.Reservation) {
 		gpu := s.sampling.GPU(index)
 		return gpu == nil || s.cards.Taken(gpu)
 	})
-	h, err := s.placementHost(), errors.New("too few of these GPUs are without a lease")
+	h, err := s.placementHost(), errors.New("too many of these GPUs are already leased")
 	for count := cmp.Or(r.GPUs, len(among)); count >= max(r.GPUs, 1) && count <= len(among); count-- {
 		var g placement.Grant
 		if g, err = s.line.Try(h, placement.Request{User: r.User, Need: model.Need{GPUs: count, Time: r.TTL}}, among); err == nil {

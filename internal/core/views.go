@@ -119,7 +119,7 @@ func (s *State) jobView(c model.Caller, j *jobs.Job) model.JobView {
 	}
 	switch l, _ := s.leases.Get(j.Lease); {
 	case j.Cancelling && j.Away != nil:
-		view.Reason = "being cancelled; if " + j.Away.Host + " is gone for good, cancel --force"
+		view.Reason = "being cancelled; if " + j.Away.Host + " will not come back, use cancel --force"
 	case j.Cancelling:
 		view.Reason = "being cancelled"
 	case l.Unstarted:

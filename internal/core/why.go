@@ -67,7 +67,7 @@ func (x *explainer) reason(id int64) string {
 	case !inLine && offer == nil:
 		return "has just been submitted"
 	case !inLine && offer.Host != model.AnyHost:
-		return fmt.Sprintf("offered to %s; `gpuwatch why %d` asks it", offer.Host, id)
+		return fmt.Sprintf("offered to %s; `gpuwatch why %d` shows that host's answer", offer.Host, id)
 	case !inLine:
 		return "offered to the fleet"
 	case r.Need.GPUs > 0 && s.sampling.Failure() != nil:

@@ -77,7 +77,7 @@ func (s Service) listen() (page net.Listener, socket *net.UnixListener, err erro
 	socket, err = api.Listen(s.Socket)
 	switch {
 	case err != nil && s.DryRun:
-		s.Log("another watcher has the socket, so commands go to that one")
+		s.Log("another watcher has the socket, so commands go to that watcher and not to this one")
 		return nil, nil, nil
 	case err != nil && page != nil:
 		_ = page.Close()

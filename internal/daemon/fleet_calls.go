@@ -125,7 +125,7 @@ func (w *Watcher) forward(ctx context.Context, c model.Caller, name, route strin
 		return nil, err
 	}
 	if name == model.AnyHost {
-		return nil, model.Invalid.Errorf("a job is named by the host that it was submitted on; see `gpuwatch queue --fleet`")
+		return nil, model.Invalid.Errorf("in HOST:JOB, give the host that the job was submitted on; see `gpuwatch queue --fleet`")
 	}
 	hosts, err := w.fleet.named(ctx, name)
 	if err != nil {

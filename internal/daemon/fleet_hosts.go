@@ -51,7 +51,7 @@ func (m *member) list(ctx context.Context) *hostList {
 		switch {
 		case p.ID == m.w.self.ID:
 		case list.cutOff:
-			p.Stale, silence = true, "out of reach while Redis is away"
+			p.Stale, silence = true, "out of reach while Redis does not answer"
 		case p.Stale && slices.ContainsFunc(peers, func(live fleet.Peer) bool { return !live.Stale && live.Host == p.Host }):
 			continue // a watcher whose state folder was replaced has left a silent twin behind
 		}
@@ -65,7 +65,7 @@ func (m *member) list(ctx context.Context) *hostList {
 func hostOf(p fleet.Peer, silence string) model.Host {
 	h := model.Host{Watcher: p.ID, Name: p.Host, Silent: p.Stale}
 	if json.Unmarshal(p.State, &h.State) != nil {
-		h.State.Problem = "it has not told its state"
+		h.State.Problem = "it has not reported its state"
 	}
 	h.System = h.State.User.Name != "" && h.State.User.UID == 0
 	if h.Problem = h.State.Problem; p.Stale {
@@ -95,7 +95,7 @@ func (m *member) named(ctx context.Context, name string) ([]model.Host, error) {
 	case len(hosts) > 0:
 		return hosts, nil
 	case list.cutOff:
-		return nil, model.Unavailable.Errorf("cannot look for the host %q while Redis is away", name)
+		return nil, model.Unavailable.Errorf("cannot look for the host %q while Redis does not answer", name)
 	}
 	var names []string
 	for _, h := range model.Machines(list.hosts) {

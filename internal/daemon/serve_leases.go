@@ -22,7 +22,7 @@ func (w *Watcher) acquire(ctx context.Context, c model.Caller, r model.AcquireRe
 	if holder.PID != 0 {
 		go func() {
 			if holder.Wait(waiting) == nil {
-				giveUp(model.Refused.Errorf("PID %d has exited, and was to hold the lease", holder.PID))
+				giveUp(model.Refused.Errorf("PID %d has already exited, so it cannot have a lease", holder.PID))
 			}
 		}()
 	}
@@ -67,7 +67,7 @@ func checkHolder(c model.Caller, holder proc.ID) error {
 	case err != nil || !holder.Alive():
 		return model.Refused.Errorf("there is no process with PID %d", holder.PID)
 	case uid != c.UID && c.UID != 0:
-		return model.Refused.Errorf("PID %d is %s's, and only your own process can hold your lease; use --pid or --ttl", holder.PID, proc.UserName(uid))
+		return model.Refused.Errorf("PID %d is %s's, and a lease can belong only to a process of your own; use --pid or --ttl", holder.PID, proc.UserName(uid))
 	}
 	return nil
 }

@@ -45,7 +45,7 @@ func openStore(dir string, log func(string)) (db *store.DB, err error) {
 	_ = os.WriteFile(pidFile, []byte(strconv.Itoa(os.Getpid())+"\n"), 0o644) // only for the message above
 	var where unix.Statfs_t
 	if unix.Statfs(dir, &where) == nil && where.Type == unix.NFS_SUPER_MAGIC {
-		log("the state folder " + dir + " is on NFS, where commits are slow and less sure; set state_dir to a local disk")
+		log("the state folder " + dir + " is on NFS, where saving is slow and less safe; set state_dir to a local disk")
 	}
 	return db, nil
 }

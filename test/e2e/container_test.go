@@ -219,7 +219,7 @@ func TestMistakesWithContainersAreNamedAtOnce(t *testing.T) {
 	t.Parallel()
 	h := lab.New(t, 1)
 	installStandIn(h, "docker", dockerStandIn)
-	wantWords(t, h.Try("submit", "--dry-run", "--", "docker", "run", "--gpus=all", "trainer").Stderr, "--gpus all gives the container every GPU", "may outlive cancel")
+	wantWords(t, h.Try("submit", "--dry-run", "--", "docker", "run", "--gpus=all", "trainer").Stderr, "--gpus all gives the container every GPU", "may keep running after cancel")
 	h.Refused(2, "need --image", "submit", "--mount", "/data", "--", "true")
 	h.Refused(2, `did you mean "podman"`, "submit", "--image", "x", "--engine", "podmn", "--", "true")
 	h.Refused(2, "the name of an image", "submit", "--image=--privileged", "--", "true")

@@ -67,7 +67,7 @@ rules: [{name: start-jobs, when: idle, do: [launch]}]
 	b.await(".card.busy", "<script>")
 	b.await("#queue", markup)
 	b.await("#queue", "3 queued; ")
-	b.await("#queue .reason", "GPU 0: used without a lease")
+	b.await("#queue .reason", "GPU 0: used outside the queue")
 	b.await("#events", markup)
 	b.await("#rules", "start-jobs firing for GPU 1")
 	b.await("#summary", "2 of 3 GPUs free")

@@ -165,7 +165,7 @@ func TestFleetHostsGoOnWithoutRedis(t *testing.T) {
 			host.Try("cancel", own)
 		}
 		own = host.Submit("--", "true")
-		return strings.Contains(host.Job(own).Reason, "held for")
+		return strings.Contains(host.Job(own).Reason, "kept for")
 	})
 
 	server.Kill()

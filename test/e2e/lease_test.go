@@ -57,7 +57,7 @@ func TestATimedLeaseIsReleasedInPartRenewedAndRunsOut(t *testing.T) {
 	h.Refused(1, "you hold no lease", "release")
 	wantOutput(h, "0,1,2", "acquire", "--gpus", "3", "--ttl", "1h")
 	id := h.Leases()[0].ID
-	wantWords(t, h.Run("leases"), id, "0,1,2", "the clock")
+	wantWords(t, h.Run("leases"), id, "0,1,2", "until ")
 
 	h.Run("release", "--gpu-ids", "1")
 	wantLeased(h, "[0 2]")

@@ -59,7 +59,7 @@ func TestAnAlertOnAProcessRefusesWhatItCannotDo(t *testing.T) {
 	t.Parallel()
 	h := lab.New(t, 1)
 	pid := strconv.Itoa(h.Watch().PID)
-	h.Refused(1, "no process of yours has PID", "alert", "--pid", "99999999")
+	h.Refused(1, "you have no process with PID", "alert", "--pid", "99999999")
 	h.Refused(2, "--idle needs --pid", "alert", "--idle", "5m")
 	h.Refused(2, "--pid and --reserve", "alert", "--pid", pid, "--reserve", "1h")
 	h.Refused(2, "--pid and --fleet", "alert", "--pid", pid, "--fleet")

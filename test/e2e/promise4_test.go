@@ -36,7 +36,7 @@ func TestPromise4JobsOutliveTheWatcher(t *testing.T) {
 		h.Watch().Kill()
 
 		h.Watch()
-		wantWaiting(h, h.Submit("--gpus", "2", "--", "true"), "held for it")
+		wantWaiting(h, h.Submit("--gpus", "2", "--", "true"), "kept for it")
 		long.finish()
 		wantExit(h, long, 5)
 	})

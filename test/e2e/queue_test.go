@@ -45,7 +45,7 @@ func TestAShortJobBackfillsGPUsThatAreHeld(t *testing.T) {
 	large := h.Submit("--gpus", "2", "--", "true")
 	long := h.Submit("--time", "2h", "--", "true")
 	wantEnding(h, h.Submit("--time", "10m", "--", "true"), "succeeded", 1)
-	wantWaiting(h, long, "held for job "+large)
+	wantWaiting(h, long, "kept for job "+large)
 }
 
 func TestEveryProcessOfAJobEndsBeforeItsGPUIsUsedAgain(t *testing.T) {

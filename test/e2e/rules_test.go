@@ -110,10 +110,10 @@ func TestTheConfigIsReadAgainAndABrokenOneChangesNothing(t *testing.T) {
 	wantWords(t, h.Run("why", "renamed"), "firing")
 
 	h.Watcher().Signal(syscall.SIGHUP) // the file is as it was
-	awaitPrintedTimes(h, 2, "the old config stays in force")
+	awaitPrintedTimes(h, 2, "the watcher keeps using the old config")
 	h.Configure(kept + "host: elsewhere\n")
 	h.Watcher().Signal(syscall.SIGHUP)
-	awaitPrinted(h, "the change to host takes a restart")
+	awaitPrinted(h, "the change to host needs a restart")
 	h.Refused(1, "there is no rule", "why", "renamed")
 	if fired := h.Events(event.RuleFired); len(fired) != 2 {
 		t.Errorf("kept and renamed should each fire once: %v", fired)

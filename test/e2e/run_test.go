@@ -90,7 +90,7 @@ read -r code; exit "$code"`)
 	s.press("gpuwatch run -- ./talk\n").expect("on GPU 0").press(ctrlC).expect("[130]> ")
 	s.press("gpuwatch run -- sh -c 'kill -9 $$'\n").expect("Killed").expect("[137]> ")
 	s.press("gpuwatch run -- ./missing\n").expect("[127]> ")
-	awaitPrintedTimes(h, 3, "its holder has exited")
+	awaitPrintedTimes(h, 3, "its process has exited")
 	wantLeased(h, "")
 }
 

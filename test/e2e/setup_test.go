@@ -147,7 +147,7 @@ func TestStartReplacesOnlyAPersonalWatcher(t *testing.T) {
 		t.Parallel()
 		h, _ := daemonAndNobody(lab.New(t, 1))
 		exporting(h, "INVOCATION_ID=1a").Watch()
-		h.Refused(1, "systemd keeps this watcher", "start")
+		h.Refused(1, "systemd runs this watcher", "start")
 	})
 	t.Run("the system's", func(t *testing.T) {
 		t.Parallel()

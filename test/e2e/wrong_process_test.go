@@ -43,7 +43,7 @@ rules:
 		redis.Do("HSET", "gpuwatch:claims:{gpu01}", "other", fmt.Sprintf(`{"version": 1, "stamp": %d, "claims": [%s]}`, time.Now().UnixMicro(), claim))
 
 		h.Watch()
-		awaitPrintedTimes(h, 3, "not this one's to reap")
+		awaitPrintedTimes(h, 3, "another watcher or program gave it out")
 		startSleeper(h, "hog").on(3).wantDeathBy(syscall.SIGTERM)
 		for _, s := range []sleeper{inLazydl, inPool, inClaims} {
 			s.wantUntouched()
@@ -90,9 +90,9 @@ rules:
 
 		awaitPrinted(h, "(PID %d) on GPU 0, but it is a display or MPS server", display.PID)
 		awaitPrinted(h, "(PID %d) on GPU 0, but it is a display or MPS server", mps.PID)
-		awaitPrinted(h, "(PID %d) on GPU 0, but its PID cannot be resolved", driver.UnresolvablePID)
-		awaitPrinted(h, "(PID %d) on GPU 1, but has no kill: true", outsider.PID)
-		awaitPrinted(h, "(PID %d) on GPU 2, but has no kill: true", holder.PID)
+		awaitPrinted(h, "(PID %d) on GPU 0, but its process cannot be found from here", driver.UnresolvablePID)
+		awaitPrinted(h, "(PID %d) on GPU 1, but the rule does not set kill: true", outsider.PID)
+		awaitPrinted(h, "(PID %d) on GPU 2, but the rule does not set kill: true", holder.PID)
 		startSleeper(h, "hog").on(0).wantDeathBy(syscall.SIGTERM)
 		wantLeased(h, "[2]")
 		for _, s := range []sleeper{display, mps, outsider, holder} {

@@ -21,7 +21,7 @@ func (c call) reviewContainer() (warnings []string) {
 		}
 	}
 	if engine == "docker" {
-		warnings = append(warnings, "a container that the command starts by itself may outlive cancel and --time; with --image, gpuwatch ends it")
+		warnings = append(warnings, "a container that the command starts may keep running after cancel or --time; use --image, so that gpuwatch can stop it")
 	}
 	return warnings
 }

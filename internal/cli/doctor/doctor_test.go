@@ -50,7 +50,7 @@ func TestLogindsSettingsAreReadInItsOrder(t *testing.T) {
 
 func TestAWatcherInALoginSession(t *testing.T) {
 	const cgroup, user = "proc/7/cgroup", "/user.slice/user-1000.slice/"
-	want(t, aliceWith(nil).cgroupRow(), OK, "none that can be seen")
+	want(t, aliceWith(nil).cgroupRow(), OK, "cannot be seen from here")
 	want(t, aliceWith(map[string]string{cgroup: "0::" + user + "user@1000.service/app.slice/run-r1.scope\n"}).cgroupRow(), OK, "run-r1.scope")
 	want(t, aliceWith(map[string]string{cgroup: "3:cpu:/\n1:name=systemd:" + user + "session-4.scope\n"}).cgroupRow(), Warn, "service install --user")
 	killing := aliceWith(map[string]string{cgroup: "0::" + user + "session-c2.scope\n", "etc/systemd/logind.conf": "KillUserProcesses=yes"})
@@ -90,7 +90,7 @@ func TestASlowDriversSlowestCallComesFirst(t *testing.T) {
 
 func TestAWatcherOfAnotherVersion(t *testing.T) {
 	var running service.Running
-	want(t, Host{}.watcherConfigRow(running), Warn, "too old to tell")
+	want(t, Host{}.watcherConfigRow(running), Warn, "too old to say")
 	running.Version = "v0.1.0"
 	want(t, watcherRow(running), Warn, "v0.1.0, which is not this program's version")
 }

@@ -76,7 +76,7 @@ func (h Host) stateRow(running *service.Running) Row {
 			row.Status = Fail
 		}
 	case network != "":
-		row.Status, row.Detail, row.Fix = Warn, row.Detail+", is on "+network+", so the watcher waits whenever the file server does", move
+		row.Status, row.Detail, row.Fix = Warn, row.Detail+", is on "+network+", so the watcher is slow whenever the file server is", move
 	}
 	return row
 }

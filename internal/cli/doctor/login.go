@@ -93,7 +93,7 @@ func (l login) cgroupRow() Row {
 	found := regexp.MustCompile(systemdCgroup).FindStringSubmatch(string(data))
 	switch {
 	case found == nil:
-		return ok(name, "the watcher is in none that can be seen from here")
+		return ok(name, "the watcher's cgroup cannot be seen from here")
 	case !regexp.MustCompile(sessionScope).MatchString(found[1]):
 		return ok(name, "the watcher is in %s", found[1])
 	}
@@ -104,7 +104,7 @@ func (l login) cgroupRow() Row {
 	if l.setting("KillUserProcesses", false) && !l.system {
 		row.Status, row.Detail = Fail, row.Detail+", and KillUserProcesses ends it at logout, with all its jobs"
 	} else {
-		row.Detail += ", so systemd-oomd or an end of that session can take it and all its jobs"
+		row.Detail += ", so it and all its jobs can be killed by systemd-oomd, or when that session ends"
 	}
 	return row
 }

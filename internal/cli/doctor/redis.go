@@ -83,5 +83,5 @@ func fleetRow(ctx context.Context, client redis.UniversalClient, keyFile string)
 	case len(conflicts) > 0:
 		return failure(name, conflicts[0], copyKey)
 	}
-	return ok(name, "no watcher on this Redis has another key than %s", keyFile)
+	return ok(name, "every watcher on this Redis has the key in %s", keyFile)
 }

@@ -96,7 +96,7 @@ func querySMI(ctx context.Context, subject string, fields ...string) ([][]string
 func smiRow(theirs map[string]*sampler.GPU, err error, ours *sampler.Snapshot) Row {
 	const name = "nvidia-smi"
 	if errors.Is(err, exec.ErrNotFound) {
-		return ok(name, "it is not installed, so the readings below are compared with nothing")
+		return ok(name, "it is not installed, so the readings below are not compared with it")
 	} else if err != nil {
 		return Row{name, Warn, fmt.Sprintf("it gave no readings to compare with: %v", err), "run nvidia-smi by itself, and look in dmesg"}
 	}

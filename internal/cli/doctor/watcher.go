@@ -28,7 +28,7 @@ func (h Host) examineWatcher(ctx context.Context) (*service.Running, []Row) {
 	case errors.Is(err, api.ErrNoWatcher):
 		return nil, []Row{ok(name, "none is running")}
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, api.ErrSuspended):
-		return nil, []Row{{name, Fail, "it does not answer", "see whether its process is stopped, or its disk hangs"}}
+		return nil, []Row{{name, Fail, "it does not answer", "check whether its process is stopped or its disk is stuck"}}
 	case err != nil:
 		return nil, []Row{failure(name, err.Error(), "see the watcher's log")}
 	}
@@ -73,7 +73,7 @@ func (h Host) watcherConfigRow(running service.Running) Row {
 	switch {
 	case running.Version == "":
 		row.Status, row.Fix = Warn, running.Kind.Restart()
-		row.Detail += ", but is too old to tell whether it took the last save, or can lock GPUs"
+		row.Detail += ", but is too old to say whether it has read the latest config, or can lock GPUs"
 	case h.Config == nil:
 	case h.Config.Path == running.Config:
 		if problems := running.OtherValues(h.Config.Variables()); len(problems) > 0 {

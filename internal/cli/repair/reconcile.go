@@ -260,14 +260,14 @@ func (s *state) holdBack(settingLost map[int64]bool, now time.Time) {
 		case !j.State.Waiting():
 		case settingLost[j.Submission]:
 			j.State, j.Reason, j.Ended = model.Cancelled, "the state was damaged", now
-			s.note(j, "cancelled, for its folder and variables are lost; submit again")
+			s.note(j, "cancelled, because its folder and variables are lost; submit again")
 		case j.State == model.Paused:
 		case i >= 0:
 			j.State, j.Reason = model.Paused, fmt.Sprintf("it waits for job %d, which is lost or has failed", after[i])
 			s.note(j, "paused: "+j.Reason)
 		case s.jobs.doubtful[number(j.ID)]:
 			j.State, j.Reason = model.Paused, "the state was damaged, and it may have been cancelled"
-			s.note(j, "paused, for it may have been cancelled; if not, use `gpuwatch resume`")
+			s.note(j, "paused, because it may have been cancelled; if not, use `gpuwatch resume`")
 		}
 	}
 }

@@ -39,9 +39,9 @@ func (r *Report) String() string {
 	case r.damage != nil:
 		line("The state file in %s was damaged: %v.", r.dir, r.damage)
 	case r.changed:
-		line("The state file in %s was whole, but out of date.", r.dir)
+		line("The state file in %s was not damaged, but it was out of date.", r.dir)
 	default:
-		line("The state in %s is whole. Nothing was changed.", r.dir)
+		line("The state in %s is not damaged. Nothing was changed.", r.dir)
 		return b.String()
 	}
 	line("The repaired state has %s, %s and %s.", text.Count(r.jobs, "job"), text.Count(r.leases, "lease"), text.Count(r.alerts, "alert"))

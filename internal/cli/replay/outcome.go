@@ -21,7 +21,7 @@ func (r *Replay) outcome(i int) string {
 		}
 	}
 	slices.Sort(missing)
-	unknown := "unknown throughout, for lack of " + strings.Join(slices.Compact(missing), ", ")
+	unknown := "unknown the whole time, because the samples have no " + strings.Join(slices.Compact(missing), ", ")
 	outcome := "never fired"
 	if n := r.fired[rule.Name]; n > 0 {
 		outcome = "fired " + text.Count(n, "time")

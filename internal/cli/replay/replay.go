@@ -182,13 +182,13 @@ func (r *Replay) Summary() []string {
 		return append(lines, "nothing was recorded in this time")
 	}
 	if r.rewinds > 0 {
-		lines = append(lines, fmt.Sprintf("the samples go back in time at %s; holds and windows start again there", text.Count(r.rewinds, "place")))
+		lines = append(lines, fmt.Sprintf("the samples go back in time at %s; the timers of the rules start again there", text.Count(r.rewinds, "place")))
 	}
 	if r.samples > 0 {
 		lines = append(lines, fmt.Sprintf("replayed %s from %s to %s",
 			text.Count(r.samples, "sample"), r.from.Local().Format(time.DateTime), r.to.Local().Format(time.DateTime)))
 		if missing := r.known.missing(); missing != "" {
-			lines = append(lines, "the samples have no "+missing+"; a condition that hangs on those is unknown, and does not fire")
+			lines = append(lines, "the samples have no "+missing+"; a condition that depends on those is unknown, and does not fire")
 		}
 	}
 	for i, rule := range r.Rules {

@@ -77,9 +77,9 @@ func TestHostsAreApartAndAGapRestartsAHold(t *testing.T) {
 		"file:7: not valid JSON",
 		"skipped 1 bad line",
 		"replayed 6 samples from 2026-03-02 00:00:00 to 2026-03-02 00:10:00",
-		"the samples have no memory_used, power, temp; a condition that hangs on those is unknown, and does not fire",
+		"the samples have no memory_used, power, temp; a condition that depends on those is unknown, and does not fire",
 		"rule quiet: fired 2 times",
-		"rule hot: the log cannot answer it: unknown throughout, for lack of temp",
+		"rule hot: the log cannot answer it: unknown the whole time, because the samples have no temp",
 		"rule full: never fired")
 }
 

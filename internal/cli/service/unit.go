@@ -93,7 +93,7 @@ func (u Unit) check() error {
 	}
 	for _, s := range append([]string{u.ConfigHome, u.Binary, u.Config}, u.Environment...) {
 		if !utf8.ValidString(s) || strings.ContainsFunc(s, unicode.IsControl) {
-			return fmt.Errorf("%q has a character that a unit file cannot hold; rename it", s)
+			return fmt.Errorf("%q has a character that is not allowed in a unit file; rename it", s)
 		}
 	}
 	return nil

@@ -39,7 +39,7 @@ func parseParam(flag string) (param, error) {
 	}
 	for value := range strings.SplitSeq(list, ",") {
 		if value = strings.TrimSpace(value); value == "" {
-			return p, fmt.Errorf("--param %q has an empty value; look for a comma too many, or a space after one", flag)
+			return p, fmt.Errorf("--param %q has an empty value; look for an extra comma, or a space after one", flag)
 		}
 		p.values = append(p.values, value)
 	}

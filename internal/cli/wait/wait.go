@@ -63,7 +63,7 @@ func (f Find) Closest(n int) Find {
 }
 
 // ErrGaveUp means that the rule has used up its tries.
-var ErrGaveUp = errors.New("gave up: too few GPUs matched in the tries allowed")
+var ErrGaveUp = errors.New("gave up: too few GPUs matched in the allowed number of tries")
 
 // A Search follows a Wish.
 type Search struct {

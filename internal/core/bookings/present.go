@@ -144,7 +144,7 @@ func (c *Calendar) Undrain(gpus []int, by string) (lines []string) {
 		switch {
 		case !b.Drain || len(named) == 0:
 		case b.Present == nil:
-			lines = append(lines, fmt.Sprintf("%s still has %s; `gpuwatch book --cancel %d` calls it off", b, b.Describe(c.out.Now()), b.ID))
+			lines = append(lines, fmt.Sprintf("%s still has %s; `gpuwatch book --cancel %d` cancels it", b, b.Describe(c.out.Now()), b.ID))
 		default:
 			how := fmt.Sprintf("was ended on %s by %s", text.GPUs(named), by)
 			if lines = append(lines, b.String()+" "+how); len(named) < len(cards) {

@@ -22,7 +22,7 @@ const (
 )
 
 // ErrReleased is the outcome of a sample while the driver has been let go of.
-var ErrReleased = errors.New("the driver has been released; `gpuwatch undrain` takes it up again")
+var ErrReleased = errors.New("the driver has been released; to use it again, run `gpuwatch undrain`")
 
 // Sampling decides when to sample, and keeps what came of it.
 type Sampling struct {

@@ -219,7 +219,7 @@ func (k *Book) TakeDriverSuspect() bool {
 
 func (k *Book) pauseSweep(last *entry) {
 	b, paused := last.batch, 0
-	reason := fmt.Sprintf("%d jobs in a row failed at once; see `gpuwatch logs %d`, then resume or cancel", maxQuickFailures, last.ID)
+	reason := fmt.Sprintf("%d jobs in a row failed at once; see `gpuwatch logs %d`, then run `gpuwatch resume` or `gpuwatch cancel`", maxQuickFailures, last.ID)
 	for _, j := range b.jobs {
 		if j.State == model.Queued {
 			paused++

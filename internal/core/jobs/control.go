@@ -59,7 +59,7 @@ func (k *Book) MayRetry(id int64, cleared func(parent int64) bool) error {
 	j := k.byID[id]
 	switch b := j.batch; {
 	case b.Origin != nil:
-		return model.Refused.Errorf("%s ran here for another host; retry %s:%d", j, b.Origin.Host, b.Origin.Job)
+		return model.Refused.Errorf("%s was submitted on another host; retry it as %s:%d", j, b.Origin.Host, b.Origin.Job)
 	case j.State == model.Succeeded:
 		return model.Refused.Errorf("%s succeeded; to run it again, submit it again", j)
 	case !j.State.Ended():

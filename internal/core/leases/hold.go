@@ -49,7 +49,7 @@ func (t *Table) Exited(id string, p model.Process) {
 		l.holderGone = true
 		t.out.Do(effect.Watch{Lease: id, Process: l.Supervisor})
 	case p == l.Holder:
-		t.EndHold(id, event.LeaseReaped, "its holder has exited")
+		t.EndHold(id, event.LeaseReaped, "its process has exited")
 	case p == l.Supervisor && overdue:
 		t.EndHold(id, event.LeaseReaped, "its time has run out")
 	}
@@ -118,7 +118,7 @@ func (t *Table) Shrink(id string, gpus []int, why string) {
 		t.EndHold(id, event.LeaseReleased, why)
 		return
 	}
-	e := l.Event(event.LeaseReleased, fmt.Sprintf("%s has let go of %s: %s", l, text.GPUs(leaving.GPUs), why))
+	e := l.Event(event.LeaseReleased, fmt.Sprintf("%s has released %s: %s", l, text.GPUs(leaving.GPUs), why))
 	e.GPUs = leaving.GPUs
 	t.charge(l)
 	l.GPUs, l.UUIDs = staying.GPUs, staying.UUIDs

@@ -36,4 +36,4 @@ func (k Kind) Is(err error) bool {
 }
 
 // ErrNoFleet answers a request that needs other hosts.
-var ErrNoFleet = Refused.Errorf("this watcher is in no fleet; set store.redis and store.key_file in its config")
+var ErrNoFleet = Refused.Errorf("this watcher is not part of a fleet; set store.redis and store.key_file in its config")

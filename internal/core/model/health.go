@@ -64,7 +64,7 @@ func xidMessage(xid sampler.Xid, index int, users []string) string {
 	}
 	switch {
 	case xid.StopsProgram():
-		return message + " The GPU is sound; restart the program if it has failed."
+		return message + " The GPU itself is fine; restart the program if it has failed."
 	case xid.Fault() == "":
 		return message + " Nothing needs to be done."
 	}

@@ -51,7 +51,7 @@ func TestAnXidNamesWhoUsedTheGPU(t *testing.T) {
 		"a job that has ended":  {with(nil, job(7, 0)), with(nil), "by job 7 of alice.", "alice", 7},
 		"an outsider":           {nil, with(outsider), "by python (PID 42).", "bob", 0},
 		"a job and an outsider": {nil, with(outsider, job(7, 0)), "by job 7 of alice and python (PID 42).", "", 0},
-		"nobody":                {nil, with(nil), "(Xid 31). The GPU is sound", "", 0},
+		"nobody":                {nil, with(nil), "(Xid 31). The GPU itself is fine", "", 0},
 	} {
 		e := new(DeviceState).CheckHealth(&sampler.GPU{UUID: "a", Xids: []int{31}}, "boot", tc.previous, tc.latest)[0]
 		if !strings.Contains(e.Message, tc.words) || e.User != tc.user || e.Job != tc.job {

@@ -43,7 +43,7 @@ func (c *Command) check(envBytes int) error {
 	case len(c.Args) == 0:
 		return Invalid.Errorf("there is no command; put it after --")
 	case envBytes+argBytes > maxCommandBytes:
-		return Refused.Errorf("the command and its environment take %d bytes, over the limit of 1 MiB; pass the bulk in a file", envBytes+argBytes)
+		return Refused.Errorf("the command and its environment take %d bytes, over the limit of 1 MiB; put the large part in a file", envBytes+argBytes)
 	case len(c.Name) > MaxNameBytes:
 		return Invalid.Errorf("the name is over the limit of %d bytes", MaxNameBytes)
 	}
@@ -68,11 +68,11 @@ func (r *AcquireRequest) Check() error {
 	case len(r.Note) > MaxNameBytes:
 		return Invalid.Errorf("the note is over the limit of %d bytes", MaxNameBytes)
 	case len(r.Notify) > 0 && (!r.Run || r.Holder.PID == 0):
-		return Invalid.Errorf("--notify is for a run")
+		return Invalid.Errorf("--notify works with run, but not with acquire")
 	case r.Need.Preemptible:
 		return Invalid.Errorf("--preemptible is only for submit, because only a job can be queued again")
 	case r.Holder.PID == 0 && r.Need.Time <= 0:
-		return Invalid.Errorf("a lease needs a holder: a process, or --ttl")
+		return Invalid.Errorf("a lease must end with a process or after a time; give --pid or --ttl")
 	}
 	return nil
 }

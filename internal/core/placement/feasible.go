@@ -89,7 +89,7 @@ func coherent(need *model.Need) error {
 	case need.MIG != "" && need.GPUs != 1:
 		return errors.New("--mig gives one instance, because a process can use only one; leave out --gpus, and name at most one card with --gpu-ids")
 	case need.MIG != "" && need.MIG != mig.Any && !isProfile(need.MIG):
-		return fmt.Errorf("--mig %q is no profile; give one as `gpuwatch status` shows it, such as 1g.10gb, or any", need.MIG)
+		return fmt.Errorf("--mig %q is not a MIG profile; give one as `gpuwatch status` shows it, such as 1g.10gb, or any", need.MIG)
 	case need.Share && need.Memory == 0:
 		return errors.New("--share needs --memory, to know how many jobs fit on a GPU")
 	case need.BesideOutsiders && need.Memory == 0:
@@ -111,11 +111,11 @@ func largeEnough(need *model.Need, gpus []sampler.GPU) error {
 	case enough >= need.GPUs:
 		return nil
 	case enough > 0:
-		return fmt.Errorf("asked for %s on each of %d GPUs, but only %d can hold that much", asked, need.GPUs, enough)
+		return fmt.Errorf("asked for %s on each of %d GPUs, but only %d can offer that much", asked, need.GPUs, enough)
 	case largest == 0:
 		return errors.New("these GPUs have no memory figures, so --memory can never be met; leave it out")
 	}
-	return fmt.Errorf("asked for %s, but the most that one of these GPUs can hold is %s", asked, units.FormatSize(largest))
+	return fmt.Errorf("asked for %s, but the largest of these GPUs can offer only %s", asked, units.FormatSize(largest))
 }
 
 // capacity is the most memory that can be free on a GPU. One that cannot be

@@ -30,8 +30,8 @@ func TestFeasible(t *testing.T) {
 		{need: need{GPUs: 1, GPUIDs: []int{0, 1}}, want: "--gpus is 1, but --gpu-ids names 2; give only one of them"},
 		{need: need{GPUs: 1, Share: true}, want: "--share needs --memory, to know how many jobs fit on a GPU"},
 		{need: need{GPUs: 1, BesideOutsiders: true}, want: "--beside-outsiders needs --memory, to know where there is room"},
-		{need: need{GPUs: 1, Memory: 99 * gib}, want: "asked for 99 GiB, but the most that one of these GPUs can hold is 80 GiB"},
-		{need: need{GPUs: 2, Memory: 40 * gib}, want: "asked for 40 GiB on each of 2 GPUs, but only 1 can hold that much"},
+		{need: need{GPUs: 1, Memory: 99 * gib}, want: "asked for 99 GiB, but the largest of these GPUs can offer only 80 GiB"},
+		{need: need{GPUs: 2, Memory: 40 * gib}, want: "asked for 40 GiB on each of 2 GPUs, but only 1 can offer that much"},
 		{need: need{GPUs: 1, GPUIDs: []int{2}, Memory: 1}, want: "these GPUs have no memory figures, so --memory can never be met; leave it out"},
 	} {
 		got := ""

@@ -113,7 +113,7 @@ func hasInstance(need *model.Need, gpus []sampler.GPU) error {
 	case largest == 0:
 		return fmt.Errorf("%s has no MIG instance of the profile %s; it has %s", where, need.MIG, text.Line(strings.Join(slices.Compact(profiles), ", ")))
 	case largest < need.Memory:
-		return fmt.Errorf("asked for %s, but the most that such a MIG instance can hold is %s", units.FormatSize(need.Memory), units.FormatSize(largest))
+		return fmt.Errorf("asked for %s, but the largest such MIG instance can offer only %s", units.FormatSize(need.Memory), units.FormatSize(largest))
 	}
 	return nil
 }

@@ -77,7 +77,7 @@ func (q *Queue) Extend(h Host, l *model.Lease, until time.Time) error {
 	}
 	for _, c := range q.behindAll(&h).cards {
 		if d := until.Sub(h.Now); slices.Contains(l.UUIDs, c.UUID) && d > c.freeIn && !c.lendsFor(d) {
-			return fmt.Errorf("%s is held for %s, and was only lent until that can start", c.name(), c.heldFor.Name())
+			return fmt.Errorf("%s is kept for %s, and others may use it only until that can start", c.name(), c.heldFor.Name())
 		}
 	}
 	return nil

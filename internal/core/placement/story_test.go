@@ -25,8 +25,8 @@ func TestALargeJobStartsBeforeLaterSmallOnes(t *testing.T) {
 	}
 	l.end(9, 10, 11)
 	l.starts(t, "")
-	l.waits(t, 13, "needs 4 GPUs: 3 are held for it, 1 runs a job")
-	l.waits(t, 14, "needs 1 GPU: 3 are held for job 13, 1 runs a job")
+	l.waits(t, 13, "needs 4 GPUs: 3 are kept for it, 1 runs a job")
+	l.waits(t, 14, "needs 1 GPU: 3 are kept for job 13, 1 runs a job")
 
 	l.end(12)
 	l.Settling[3], l.Offered[3] = true, placement.Verdict{}
@@ -73,11 +73,11 @@ func TestBackfill(t *testing.T) {
 	l.submit("alice", need{GPUs: 1, Time: time.Hour}, 1)
 	l.starts(t, "1:0 5:1")
 	l.Now = l.Now.Add(20 * time.Minute)
-	l.waits(t, 2, "needs 3 GPUs: 1 is held for it, the rest are free within 40m")
+	l.waits(t, 2, "needs 3 GPUs: 1 is kept for it, the rest are free within 40m")
 	want := []model.Obstacle{
 		{GPU: 0, Text: "leased by alice (job 1) for 20m, 40m left"},
 		{GPU: 1, Text: "leased by alice (job 5) for 20m, 40m left"},
-		{GPU: 2, Text: "held for job 2, which is ahead in line; a job with --time under 40m may use it meanwhile"},
+		{GPU: 2, Text: "kept for job 2, which is ahead in the queue; a job with --time under 40m may use it meanwhile"},
 	}
 	if diff := cmp.Diff(want, l.queue.Explain(l.Host).Obstacles(3)); diff != "" {
 		t.Error(diff)
@@ -108,7 +108,7 @@ func TestARequestThatCannotRunBlocksNobody(t *testing.T) {
 		{need{GPUs: 2}, func(l *lab) {
 			l.Limits.Users, l.Elsewhere = quotaOf(2), map[string]float64{"alice": 1}
 		}, "quota: alice holds 1 GPU, queue.max_gpus_per_user is 2"},
-		{need{GPUs: 1, GPUIDs: []int{1}}, func(l *lab) { l.compute(1, "", gib) }, "GPU 1: used without a lease by carol (python PID 77) for 1h"},
+		{need{GPUs: 1, GPUIDs: []int{1}}, func(l *lab) { l.compute(1, "", gib) }, "GPU 1: used outside the queue by carol (python PID 77) for 1h"},
 	} {
 		t.Run(tc.reason, func(t *testing.T) {
 			l := newLab(2)
@@ -167,7 +167,7 @@ func TestWithoutASampleOnlyJobsForNoGPUStart(t *testing.T) {
 	l.Snapshot = nil
 	l.submit("alice", need{GPUs: 1}, 1)
 	l.submit("alice", need{}, 1)
-	l.waits(t, 1, "no fresh sample of the GPUs")
+	l.waits(t, 1, "the watcher has no recent reading of the GPUs")
 	if diff := cmp.Diff([]placement.Grant{{ID: 2}}, l.queue.Plan(l.Host)); diff != "" {
 		t.Error(diff)
 	}
@@ -182,7 +182,7 @@ func TestKeepFreeStarvesNoLargeJob(t *testing.T) {
 	l.starts(t, "1:0")
 	l.end(1)
 	l.starts(t, "2:0,1,2")
-	l.waits(t, 3, "keep_free leaves 1 GPU unleased")
+	l.waits(t, 3, "1 GPU must stay free, because of queue.keep_free")
 }
 
 func TestSharersDoNotKeepTheSpareGPULeased(t *testing.T) {
@@ -204,7 +204,7 @@ func TestMaxRunning(t *testing.T) {
 	}
 	l.submit("alice", need{GPUs: 1}, 1)
 	l.starts(t, "1:0 2:1 5:2")
-	l.waits(t, 4, "its sweep is at --max-running 2")
+	l.waits(t, 4, "its sweep already runs as many jobs as it may, with --max-running 2")
 	l.end(1)
 	l.starts(t, "3:0")
 }

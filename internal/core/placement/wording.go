@@ -18,13 +18,13 @@ func (d *decision) word(h *Host) string {
 	r := d.request
 	switch d.cause {
 	case groupFull:
-		return fmt.Sprintf("its sweep is at --max-running %d", r.GroupLimit)
+		return fmt.Sprintf("its sweep already runs as many jobs as it may, with --max-running %d", r.GroupLimit)
 	case cpuDrained:
 		return "jobs that need no GPU are drained: " + text.Line(h.CPUDrained)
 	case cpuFull:
 		return fmt.Sprintf("%s runs %s without a GPU, and queue.max_cpu_jobs allows no more", text.Line(r.User), text.Count(h.Limits.MaxCPUJobs, "job"))
 	case noSample:
-		return "no fresh sample of the GPUs"
+		return "the watcher has no recent reading of the GPUs"
 	case overQuota:
 		return d.quota.Full(d.owned)
 	case overLimit:
@@ -32,7 +32,7 @@ func (d *decision) word(h *Host) string {
 	case noInstance:
 		return "the driver shows no MIG instance that it could use"
 	case keptFree:
-		return fmt.Sprintf("keep_free leaves %s unleased", text.Count(h.Limits.KeepFree, "GPU"))
+		return fmt.Sprintf("%s must stay free, because of queue.keep_free", text.Count(h.Limits.KeepFree, "GPU"))
 	}
 	needs := "needs " + text.Count(r.Need.GPUs, "GPU")
 	if r.Need.MIG != "" {
@@ -89,7 +89,7 @@ func (p phrase) of(n int) string {
 	return fmt.Sprintf("%d %s", n, p.many)
 }
 
-var heldForIt = is("held for it")
+var heldForIt = is("kept for it")
 
 var phrases = [barriers]phrase{
 	none:             is("free"),
@@ -111,7 +111,7 @@ func (f fit) phrase(now time.Time) phrase {
 	case f.barrier == bookedForOther:
 		return is(f.runsInto.state(now))
 	case f.barrier == heldForOther:
-		return is("held for " + f.heldFor.Name())
+		return is("kept for " + f.heldFor.Name())
 	case f.barrier == leased && f.leases[0].Job != nil:
 		return phrase{"runs a job", "run jobs"}
 	case f.barrier == unfit && len(f.Instances) > 0:
@@ -153,14 +153,14 @@ func (f fit) describe(r *Request, now time.Time) string {
 	var s string
 	switch f.barrier {
 	case heldForOther:
-		s = "held for " + f.heldFor.Name() + ", which is ahead in line"
+		s = "kept for " + f.heldFor.Name() + ", which is ahead in the queue"
 		if f.lendsFor(1) {
 			s += "; a job with --time under " + units.FormatDuration(f.heldIn) + " may use it meanwhile"
 		}
 	case leased:
 		s = "leased by " + describeLeases(f.leases, now)
 		if r.Need.Share && f.Mode == sampler.Exclusive {
-			s += "; its exclusive compute mode rules out sharing"
+			s += "; it cannot be shared, because its compute mode is exclusive"
 		}
 	case reservedForOther:
 		s = "reserved for " + describeLeases(f.leases, now)
@@ -170,7 +170,7 @@ func (f fit) describe(r *Request, now time.Time) string {
 		s = fmt.Sprintf("room for %s of the %s needed; shared by %s",
 			units.FormatSize(max(f.room, 0)), units.FormatSize(r.Need.Memory), describeLeases(f.leases, now))
 	case settling:
-		s = "just released; waiting for the next sample"
+		s = "it was just released, and its memory is still clearing"
 	case outsiders:
 		s = f.describeOutsiders(now)
 	case notOffered:
@@ -179,7 +179,7 @@ func (f fit) describe(r *Request, now time.Time) string {
 			s = f.freeSoon() + ": " + s
 		}
 	case conditionUnmet:
-		s = "--when does not hold: " + r.Need.When
+		s = "--when is false: " + r.Need.When
 	case tooLittleMemory:
 		s = fmt.Sprintf("%s free of the %s needed", units.FormatSize(f.room), units.FormatSize(r.Need.Memory))
 	case memoryUnknown:
@@ -221,7 +221,7 @@ func describeLeases(leases []*sampler.Lease, now time.Time) string {
 
 func (c *card) describeOutsiders(now time.Time) string {
 	p := c.outsider
-	s := fmt.Sprintf("used without a lease by %s (%s)%s", cmp.Or(string(p.User), "an unknown user"),
+	s := fmt.Sprintf("used outside the queue by %s (%s)%s", cmp.Or(string(p.User), "an unknown user"),
 		strings.TrimSpace(fmt.Sprintf("%s PID %d", p.Command, p.PID)), since(p.Started, now))
 	if more := count(c.Processes, func(p sampler.Process) bool { return p.Outsider() }) - 1; more > 0 {
 		s += fmt.Sprintf(", and %d more", more)

@@ -27,7 +27,7 @@ func (k *Launcher) hold(e effect.Hold) {
 func (k *Launcher) postNotice(l *lease) {
 	notice := guard.Notice{UID: l.User.UID, UUIDs: l.UUIDs, Shared: l.Shared, Holder: proc.ID(l.Holder), Until: l.Expires}
 	if err := k.Locks.Post(l.ID, notice); err != nil {
-		k.Log(fmt.Sprintf("only its locks keep %s for %s: %v", text.GPUs(l.GPUs), &l.Lease, err))
+		k.Log(fmt.Sprintf("other watchers see only the locks on %s, and no details of %s: %v", text.GPUs(l.GPUs), &l.Lease, err))
 	}
 }
 

@@ -76,7 +76,7 @@ func usedBy(s *sampler.Snapshot, gpu *sampler.GPU) Cell {
 		if lease := &s.Leases[i]; slices.Contains(lease.GPUs, gpu.Index) {
 			kind := "lease"
 			if lease.Job != nil || lease.Booking != 0 {
-				kind = holder(lease)
+				kind = holder(lease, s.Time)
 			}
 			users = append(users, fmt.Sprintf("%s (%s)", userName(lease.User), kind))
 		}

@@ -34,7 +34,7 @@ func Leases(w io.Writer, leases []sampler.Lease, fleet bool, now time.Time, styl
 		lease := &leases[i]
 		row := []Cell{
 			Plain.Cell(lease.Host), idCell(lease), gpusCell(lease),
-			Accent.Cell(cmp.Or(string(lease.User), unknown)), Plain.Cell(holder(lease)),
+			Accent.Cell(cmp.Or(string(lease.User), unknown)), Plain.Cell(holder(lease, now)),
 			Plain.Cell(held(lease, now)), timeLeft(lease, now), Plain.Cell(leaseDetails(lease)),
 		}
 		table.Add(row[first:]...)
@@ -69,7 +69,7 @@ func held(lease *sampler.Lease, now time.Time) string {
 	return age(lease.Since, now)
 }
 
-func holder(lease *sampler.Lease) string {
+func holder(lease *sampler.Lease, now time.Time) string {
 	switch {
 	case onlyLock(lease):
 		return "its lock"
@@ -80,7 +80,7 @@ func holder(lease *sampler.Lease) string {
 	case lease.PID != nil:
 		return fmt.Sprintf("PID %d", *lease.PID)
 	case lease.Expires != nil:
-		return "the clock"
+		return "until " + units.FormatTime(*lease.Expires, now)
 	}
 	return unknown
 }

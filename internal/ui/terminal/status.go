@@ -178,10 +178,10 @@ func notes(s *sampler.Snapshot, gpu *sampler.GPU) [][]Cell {
 func leaseNote(lease *sampler.Lease, now time.Time) []Cell {
 	verb, details := "leased by ", []string{}
 	if lease.Job != nil || lease.PID != nil {
-		details = append(details, holder(lease))
+		details = append(details, holder(lease, now))
 	}
 	if lease.Booking != 0 {
-		verb, details = "booked by ", append(details, holder(lease))
+		verb, details = "booked by ", append(details, holder(lease, now))
 	}
 	if lease.Shared {
 		verb, details = "shared by ", append(details, units.FormatSize(lease.Memory))
@@ -237,7 +237,7 @@ func leaseCell(s *sampler.Snapshot, p *sampler.Process) Cell {
 	}
 	for i := range s.Leases {
 		if lease := &s.Leases[i]; lease.ID == p.Lease && lease.Job != nil {
-			return Accent.Cell(holder(lease))
+			return Accent.Cell(holder(lease, s.Time))
 		}
 	}
 	return Accent.Cell("yes")
