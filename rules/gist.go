@@ -13,7 +13,7 @@ type gist struct {
 	State gistState `json:"state,omitempty"`
 	// Window is how far back the reading goes that shows it unused.
 	Window time.Duration `json:"window_ns,omitempty"`
-	// Readings words the labelled fields that the rule reads: "the temperature is 91 °C".
+	// Readings words the labelled fields that the rule reads: "the temperature is 91°C".
 	// For a GPU that is unfit it says why.
 	Readings string `json:"readings,omitempty"`
 }

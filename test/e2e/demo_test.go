@@ -45,7 +45,7 @@ func TestTheDemoTellsTheWholeStoryAndLeavesNothing(t *testing.T) {
 	for _, words := range []string{
 		"SIMULATED", "http://127.0.0.1:", "when: memory_ratio < 0.5 and util < 10", "in use by bob",
 		"GPU 2: bob, 2h4", "likely free around", "earlier runs of bob", "4 are used outside the queue",
-		"run on GPU 2 ends", "Subject: gpu01: GPU 2 matches gpu-free", "Slack message", "GiB free", "  running  2  ", "training on GPU 2", "epoch 5/5",
+		"run on GPU 2 ends", "Subject: gpu01: GPU 2 is free", "Slack message", "GiB free", "  running  2  ", "training on GPU 2", "epoch 5/5",
 		"job.queued", "rule.fired", "job.running", "job.succeeded", "--keep",
 	} {
 		var found bool

@@ -187,13 +187,13 @@ func (j *Job) tail(dir jobDir) string {
 // The shell's exit codes for a command that did not start.
 const (
 	cannotRun    = 126
-	NotFoundCode = 127
+	notFoundCode = 127
 )
 
 // StartFailureCode is the shell's exit code for a command that did not start.
 func StartFailureCode(err error) int {
 	if errors.Is(err, fs.ErrNotExist) {
-		return NotFoundCode
+		return notFoundCode
 	}
 	return cannotRun
 }

@@ -20,10 +20,10 @@ const (
 )
 
 const (
-	// KilledCode is the exit code after a SIGKILL.
-	KilledCode = 128 + int(syscall.SIGKILL)
-	// OutOfRAM is the Detail if the kernel has killed a process for lack of memory meanwhile.
-	OutOfRAM = "killed by the kernel, because it ran out of memory (RAM)"
+	// killedCode is the exit code after a SIGKILL.
+	killedCode = 128 + int(syscall.SIGKILL)
+	// outOfRAM is the Detail if the kernel has killed a process for lack of memory meanwhile.
+	outOfRAM = "killed by the kernel, because it ran out of memory (RAM)"
 )
 
 // parseResult returns nil for a file that no supervisor would have written.

@@ -71,8 +71,8 @@ func superviseJob(w *wire, job *Job, dir jobDir, locks *lender, asked requests) 
 	oomKills := proc.OOMKills()
 	result := job.run(dir, locks.files, asked)
 	result.Version, result.Ended = resultVersion, time.Now()
-	if result.ExitCode == KilledCode && proc.OOMKills() > oomKills {
-		result.Detail = OutOfRAM
+	if result.ExitCode == killedCode && proc.OOMKills() > oomKills {
+		result.Detail = outOfRAM
 	}
 	locks.close()
 	if job.Tail {
