@@ -106,7 +106,7 @@ func (s *State) dismissImpatient() {
 	_, done := s.sampling.Counts()
 	for _, r := range s.line.Commands() {
 		looked := s.sampling.Failure() != nil || done > r.Command.Samples && s.sampling.Fresh() != nil
-		if r.Command.NoWait && looked && (r.Failure != "" || r.Draft == "" && !s.line.Paused() && !s.fleet.bidder.CatchingUp()) {
+		if r.Command.NoWait && looked && (r.Failure != "" || r.Draft == "" && !s.line.Paused() && !s.catchingUp()) {
 			s.turnAway(r, "no GPU now")
 		}
 	}

@@ -61,6 +61,14 @@ func (in Offered) apply(s *State) {
 	}
 }
 
+// Invited says that another watcher has an offer for this host alone.
+type Invited struct{}
+
+func (Invited) apply(s *State) {
+	s.fleet.bidder.Attend()
+	s.listenIfRoom()
+}
+
 // Vetted is the outcome of effect.Vet: who would run the jobs, or what this host lacks.
 type Vetted struct {
 	Owner   string

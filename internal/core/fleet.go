@@ -23,10 +23,7 @@ type fleet struct {
 	owner  *bidding.Owner
 	bidder *bidding.Bidder
 	guests *bidding.Guests
-	// peers are read while a quota, an alert or a preemption needs them.
-	peers     []model.Host
-	surveying bool
-	surveyed  time.Time
+	survey
 }
 
 func (s *State) loadFleet(stored effect.Stored) (err error) {
@@ -41,7 +38,7 @@ func (s *State) settleFleet() {
 	}
 	s.fleet.owner.Post(false)
 	if s.fleet.bidder.Listening() && s.leases.Drafts() == 0 && !s.mustListen() {
-		s.fleet.bidder.Busy()
+		s.fleet.bidder.StopListening()
 	}
 }
 
@@ -54,23 +51,33 @@ func (s *State) fleetChores() {
 	f.owner.Inquire()
 	f.guests.ReportAgain()
 	f.bidder.Tend()
-	needed := s.hasQuotas() || s.rules.WatchesFleet() || len(s.preemption.turns) > 0
-	if needed && !f.surveying && s.out.Now().Sub(f.surveyed) >= Beat-choresEvery/2 {
-		f.surveying, f.surveyed = true, s.out.Now()
-		s.out.Do(effect.Survey{})
-	}
+	s.renewSurvey()
 }
 
 func (s *State) listenIfRoom() {
 	s.fleet.bidder.SetGPUs(len(s.sampling.GPUs()) + len(mig.Views(s.sampling.Latest())))
-	if s.setup.InFleet && !s.fleet.bidder.Listening() && s.mustListen() {
-		s.fleet.bidder.HasRoom()
+	if !s.setup.InFleet {
+		return
+	}
+	s.fleet.bidder.SetRoom(s.hasRoom())
+	if !s.fleet.bidder.Listening() && s.mustListen() {
+		s.fleet.bidder.CatchUp()
 	}
 }
 
-// mustListen reports whether a GPU could be given out now. A host on which a rule may
-// reserve one cannot catch up first, or the reservation would jump the queue.
+// mustListen reports whether this host has room, and offers cannot wait for its turn
+// to look: they may come before a request that it would grant, or need room made.
 func (s *State) mustListen() bool {
+	return s.hasRoom() && (s.fleet.bidder.Attentive() || s.line.Len() > 0 || s.rules.MayReserve() ||
+		len(s.leases.Where(func(l *leases.Lease) bool { return l.Preemptible })) > 0)
+}
+
+// catchingUp reports whether plans wait a moment for news of the fleet.
+func (s *State) catchingUp() bool { return s.fleet.bidder.CatchingUp() || s.awaitsSurvey() }
+
+// hasRoom reports whether a GPU could be given out now. A host on which a rule may
+// reserve one cannot catch up first, or the reservation would jump the queue.
+func (s *State) hasRoom() bool {
 	fresh := s.sampling.Fresh()
 	offers := func(view mig.View) bool { return s.rules.OffersAny(view.Snapshot, s.cards.Taken) }
 	joinable := func(l *leases.Lease) bool { return l.Shared || l.Reserved || l.Preemptible }
@@ -93,6 +100,9 @@ func (s *State) allowance(kind *model.JobKind, maxRunning int) (count int, why s
 	if kind.Need.GPUs == 0 {
 		return count, ""
 	}
+	if s.awaitsSurvey() {
+		return 0, ""
+	}
 	elsewhere := s.heldElsewhere()
 	for _, q := range limits.QuotasFor(kind.Need) {
 		held := q.Held(func(user string) float64 { return s.leases.HeldBy(user) + elsewhere[user] })
@@ -111,7 +121,7 @@ type use struct {
 }
 
 // heldElsewhere counts the GPUs that each user holds on other hosts: exactly for this
-// watcher's own jobs, and as of the last beat for the rest.
+// watcher's own jobs, and as of the last survey for the rest.
 func (s *State) heldElsewhere() map[string]float64 {
 	if !s.setup.InFleet || !s.hasQuotas() {
 		return nil
@@ -190,14 +200,10 @@ func (s *State) HostState() (state model.HostState, changing bool) {
 	return state, slices.ContainsFunc(s.sampling.GPUs(), settling) || s.fleet.bidder.CatchingUp()
 }
 
-// Surveyed is the outcome of effect.Survey.
-type Surveyed struct{ Hosts []model.Host }
+// Counted says how many watchers are present in the fleet.
+type Counted struct{ Watchers int }
 
-func (in Surveyed) apply(s *State) {
-	s.fleet.peers, s.fleet.surveying = in.Hosts, false
-	s.fleet.owner.LimitsChanged()
-	s.rules.StepFleet(model.Machines(in.Hosts))
-}
+func (in Counted) apply(s *State) { s.fleet.bidder.SetWatchers(in.Watchers) }
 
 // Skewed says how far Redis's clock is ahead of this host's.
 type Skewed struct{ By time.Duration }

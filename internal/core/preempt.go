@@ -79,7 +79,7 @@ func (s *State) mayPreempt(id int64) bool {
 func (s *State) hasTurn(r *placement.Request) bool {
 	const firstTurn, eachTurn = Beat + choresEvery, 3 * Beat
 	key := submitted{r.User, r.Submitted.UnixMicro()}
-	since, wait := cmp.Or(s.preemption.turns[key].since, s.out.Now()), firstTurn
+	since, wait := cmp.Or(s.preemption.turns[key].since, s.out.Now()), firstTurn+s.fleet.bidder.Round()
 	for _, h := range s.fleet.peers {
 		switch {
 		case h.Silent || h.Name == s.self.Host || h.State.Snapshot == nil:

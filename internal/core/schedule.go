@@ -46,7 +46,7 @@ func (s *State) syncJobs() {
 }
 
 func (s *State) mayGrant() bool {
-	return s.out.Failure() == nil && !s.stopping && !s.line.Paused() && !s.fleet.bidder.CatchingUp()
+	return s.out.Failure() == nil && !s.stopping && !s.line.Paused() && !s.catchingUp()
 }
 
 // plan grants what can be granted on a sample that has just come in.

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/event"
+	"github.com/gpuwatch/gpuwatch/internal/core/actions"
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 )
@@ -78,7 +79,12 @@ func (s *State) spread() {
 			s.cards.Left(d)
 			s.replan = true
 		}
-		raised, reservations := s.out.TakeRaised(), s.rules.TakeReservations()
+		s.startSurvey()
+		var reservations []actions.Reservation
+		if !s.awaitsSurvey() {
+			reservations = s.rules.TakeReservations()
+		}
+		raised := s.out.TakeRaised()
 		for _, r := range reservations {
 			s.reserve(r)
 		}

@@ -74,6 +74,8 @@ func (x *explainer) reason(id int64) string {
 		return "cannot read the GPUs: " + s.sampling.Failure().Error()
 	}
 	switch reason := cmp.Or(x.Reason(id), starting); {
+	case reason == starting && s.awaitsSurvey():
+		return "counting the GPUs held on other hosts"
 	case reason == starting:
 		return cmp.Or(r.Failure, starting)
 	case s.givingWayTo(id) != "":

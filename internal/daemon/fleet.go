@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/event"
+	"github.com/gpuwatch/gpuwatch/internal/api"
 	"github.com/gpuwatch/gpuwatch/internal/core"
 	"github.com/gpuwatch/gpuwatch/internal/core/bidding"
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
@@ -64,6 +65,7 @@ func (m *member) join(s *core.State) {
 		Key: m.key, ID: m.w.self.ID, Host: m.w.self.Host, State: m.encodeState, Handle: m.handle,
 		Offers: func(postings map[string][]byte) { post(decodePostings(postings)) },
 		Notice: func(e event.Event) { post(core.Noticed{Event: e}) },
+		Size:   func(watchers int) { post(core.Counted{Watchers: watchers}) },
 		Outage: func(err error) { post(core.CutOff{Err: err}) },
 	})
 	close(m.joined)
@@ -146,6 +148,10 @@ func (m *member) outcomeOf(e effect.Effect) core.Input {
 	ctx, cancel := context.WithTimeout(m.w.ctx, bidding.CallTimeout)
 	defer cancel()
 	switch e := e.(type) {
+	case effect.Invite:
+		for _, id := range m.node.WatchersOn(e.Host) {
+			_, _ = inviteMethod.call(ctx, m, id, e.Host, api.None{}) // the first release refuses, and listens anyway
+		}
 	case effect.Vet:
 		account, err := m.w.vet(e.Kind)
 		return core.Vetted{Owner: e.Owner, Kind: e.Kind, Account: account, Err: err}

@@ -24,6 +24,7 @@ const forwardTimeout = 10 * time.Second
 type method[Request, Reply any] string
 
 const (
+	inviteMethod  = method[api.None, api.None]("invite")
 	bidMethod     = method[model.Bid, model.Award]("bid")
 	reportMethod  = method[model.Report, api.None]("report")
 	inquireMethod = method[model.Inquiry, model.Report]("inquire")
@@ -38,6 +39,8 @@ const (
 func (m *member) handle(ctx context.Context, from fleet.Peer, name string, body []byte) []byte {
 	<-m.joined
 	switch name {
+	case string(inviteMethod):
+		return inviteMethod.serve(ctx, from, body, m.takeInvitation)
 	case string(bidMethod):
 		return bidMethod.serve(ctx, from, body, m.award)
 	case string(reportMethod):
@@ -88,6 +91,11 @@ func (m *member) pass(ctx context.Context, from fleet.Peer, input func(core.Peer
 		return effect.Reply{}, err
 	}
 	return m.w.call(ctx, func(call effect.Call) core.Input { return input(core.Peer{Call: call, ID: from.ID, Host: from.Host}) })
+}
+
+func (m *member) takeInvitation(context.Context, fleet.Peer, api.None) (api.None, error) {
+	m.w.inputs.Put(core.Invited{})
+	return api.None{}, nil
 }
 
 func (m *member) award(ctx context.Context, from fleet.Peer, bid model.Bid) (model.Award, error) {

@@ -19,6 +19,9 @@ import (
 
 // This file tells which hosts can run a kind of job.
 
+// firstAsked is how many hosts are asked whether they can run a job before all are.
+const firstAsked = 4
+
 // offerFor returns how a request is to be offered, or nil if it is for this host
 // alone. It refuses one that no host can ever run.
 func (w *Watcher) offerFor(ctx context.Context, c model.Caller, r *model.SubmitRequest) (*model.Offer, error) {
@@ -51,27 +54,31 @@ func (m *member) findHost(ctx context.Context, kind model.JobKind) (*model.Offer
 	if notHere == nil {
 		return &kind.Offer, nil
 	}
-	others, err := m.poll(ctx, kind)
+	hosts, err := m.named(ctx, kind.Host)
 	if err != nil {
 		return nil, err
 	}
-	if kind.NotHere = notHere.Error(); kind.Host == model.AnyHost {
-		others = append(others, model.HostStanding{Host: m.w.self.Host, Reason: kind.NotHere, Never: true})
-	}
+	// One host that can run it is enough, so a few are asked before the rest.
+	offer, few := kind.Offer, min(len(hosts), firstAsked)
+	offer.NotHere = notHere.Error()
 	var reasons []string
-	for _, other := range others {
-		if !other.Never {
-			return &kind.Offer, nil
+	for _, some := range [][]model.Host{hosts[:few], hosts[few:]} {
+		for _, other := range m.poll(ctx, kind, some) {
+			if !other.Never {
+				return &offer, nil
+			}
+			reasons = append(reasons, fmt.Sprintf("on %s, %s", other.Host, other.Reason))
 		}
-		reasons = append(reasons, fmt.Sprintf("on %s, %s", other.Host, other.Reason))
+	}
+	if kind.Host == model.AnyHost {
+		reasons = append(reasons, fmt.Sprintf("on %s, %s", m.w.self.Host, offer.NotHere))
 	}
 	return nil, model.Refused.Errorf("no host can run this: %s", strings.Join(reasons, "; "))
 }
 
-// poll asks each other host that a kind is offered to what stands in its way.
-func (m *member) poll(ctx context.Context, kind model.JobKind) ([]model.HostStanding, error) {
-	hosts, err := m.named(ctx, kind.Host)
-	hosts = slices.DeleteFunc(hosts, func(h model.Host) bool { return h.Watcher == m.w.self.ID })
+// poll asks each of these hosts but this one what stands in the way of a kind.
+func (m *member) poll(ctx context.Context, kind model.JobKind, hosts []model.Host) []model.HostStanding {
+	hosts = slices.DeleteFunc(slices.Clone(hosts), func(h model.Host) bool { return h.Watcher == m.w.self.ID })
 	ctx, cancel := context.WithTimeout(ctx, bidding.CallTimeout)
 	defer cancel()
 	standings := make([]model.HostStanding, len(hosts))
@@ -95,7 +102,7 @@ func (m *member) poll(ctx context.Context, kind model.JobKind) ([]model.HostStan
 		}
 	}
 	calls.Wait()
-	return standings, err
+	return standings
 }
 
 // vet returns who would run a kind of job here, if this host has its user, its folder
@@ -152,7 +159,7 @@ func (m *member) explain(ctx context.Context, standing model.JobStanding, offere
 	if offered == nil {
 		return standing, nil
 	}
-	others, err := m.poll(ctx, *offered)
-	standing.Hosts = append(standing.Hosts, others...)
+	hosts, err := m.named(ctx, offered.Host)
+	standing.Hosts = append(standing.Hosts, m.poll(ctx, *offered, hosts)...)
 	return standing, err
 }

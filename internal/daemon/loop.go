@@ -92,7 +92,7 @@ func (w *Watcher) do(e effect.Effect) {
 		w.watchAlerts(e)
 	case effect.RemoveFolders:
 		w.start(func(context.Context) { w.removeFolders(e) })
-	case effect.Post, effect.Listen, effect.Vet, effect.Bid, effect.Inquire, effect.Report, effect.Survey:
+	case effect.Post, effect.Listen, effect.Invite, effect.Vet, effect.Bid, effect.Inquire, effect.Report, effect.Survey:
 		w.fleet.do(e)
 	default:
 		w.launcher.Do(e)

@@ -27,6 +27,9 @@ func (w *Watcher) forecast(ctx context.Context, c model.Caller, r model.Forecast
 	if err := w.awaitGPUs(ctx); err != nil {
 		return model.Forecast{}, err
 	}
+	if w.fleet != nil { // a quota counts the other hosts, which are not read while nothing waits
+		w.inputs.Put(core.Surveyed{Hosts: w.fleet.list(ctx).hosts})
+	}
 	var scene *forecast.Scene
 	var wish forecast.Request
 	learning, err := read(ctx, w, c, func(s *core.State) (bool, error) {

@@ -50,10 +50,43 @@ func BenchmarkFleet(b *testing.B) {
 	for _, hosts := range []int{10, 100} {
 		b.Run(fmt.Sprintf("hosts=%d", hosts), func(b *testing.B) { measureFleet(b, hosts, hosts**fleetJobsPerHost) })
 	}
+	b.Run("idle", func(b *testing.B) { measureIdleFleet(b, "") })
+	b.Run("idle-with-quota", func(b *testing.B) { measureIdleFleet(b, "queue: {max_gpus_per_user: 100}") })
+}
+
+// measureIdleFleet has 100 hosts, of which one is drained and submits one job at a time.
+func measureIdleFleet(b *testing.B, settings string) {
+	const hosts, jobs, interval = 100, 100, 100 * time.Millisecond
+	f := startFleet(b, hosts, settings)
+	owner := f.watchers[0]
+	_, err := api.Drain.Call(b.Context(), owner.ClientFor(benchCaller()), model.DrainRequest{})
+	f.must(err)
+	rest := f.commandRate()
+
+	waits := make([]time.Duration, jobs)
+	pace := time.NewTicker(interval)
+	defer pace.Stop()
+	before, began := f.commands(), time.Now()
+	for i := range waits {
+		<-pace.C
+		submitted := time.Now()
+		f.submit(owner, 1)
+		f.awaitStarts(1)
+		waits[i] = time.Since(submitted)
+		f.end(1)
+	}
+	testkit.Eventually(b, "every job has succeeded", func() bool { return f.succeeded(f.watchers[:1]) == jobs })
+	commands := f.commands() - before - rest*time.Since(began).Seconds()
+
+	slices.Sort(waits)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(waits[jobs/2].Seconds()*1000, "median-ms")
+	b.ReportMetric(commands/jobs, "commands/job")
+	b.ReportMetric(rest/hosts, "commands/idle-host/s")
 }
 
 func measureFleet(b *testing.B, hosts, jobs int) {
-	f := startFleet(b, hosts)
+	f := startFleet(b, hosts, "")
 	idle := f.commandRate()
 
 	owners := f.watchers[:hosts/10]
@@ -98,7 +131,7 @@ type benchFleet struct {
 	started, ends *os.File
 }
 
-func startFleet(b *testing.B, hosts int) *benchFleet {
+func startFleet(b *testing.B, hosts int, settings string) *benchFleet {
 	server := redisserver.Start(b)
 	f := &benchFleet{b: b, dir: b.TempDir(), redis: server.Client()}
 	f.started, f.ends = f.pipe("started"), f.pipe("ends")
@@ -106,7 +139,7 @@ func startFleet(b *testing.B, hosts int) *benchFleet {
 	b.Cleanup(running.Wait)
 	for i := range hosts {
 		name := fmt.Sprintf("gpu%03d", i)
-		cfg, err := config.Parse(name, fmt.Appendf(nil, "host: %s\nstore: {redis: %q, key_file: %q}", name, server.URL(), filepath.Join(f.dir, "key")))
+		cfg, err := config.Parse(name, fmt.Appendf(nil, "host: %s\nstore: {redis: %q, key_file: %q}\n%s", name, server.URL(), filepath.Join(f.dir, "key"), settings))
 		f.must(err)
 		w, err := daemon.Open(daemon.Options{
 			Config: cfg, Source: idleGPUs(name), StateDir: filepath.Join(f.dir, name), Locks: guard.Locks(filepath.Join(f.dir, name+"-locks")),
@@ -141,10 +174,13 @@ func (f *benchFleet) pipe(name string) *os.File {
 	return file
 }
 
+func benchCaller() model.Caller {
+	return model.Caller{User: model.User{Name: proc.UserName(os.Geteuid()), UID: os.Geteuid()}, GID: os.Getegid()}
+}
+
 func (f *benchFleet) submit(w *daemon.Watcher, jobs int) {
 	command := model.Command{Name: "hold", Args: []model.Raw{"/bin/sh", "-c", "exec <ends; echo >started; read _"}}
-	caller := model.Caller{User: model.User{Name: proc.UserName(os.Geteuid()), UID: os.Geteuid()}, GID: os.Getegid()}
-	_, err := api.Submit.Call(f.b.Context(), w.ClientFor(caller), model.SubmitRequest{
+	_, err := api.Submit.Call(f.b.Context(), w.ClientFor(benchCaller()), model.SubmitRequest{
 		Terms: model.Terms{Need: model.Need{GPUs: 1}}, Host: model.AnyHost, Dir: model.Raw(f.dir), Commands: slices.Repeat([]model.Command{command}, jobs),
 	})
 	f.must(err)

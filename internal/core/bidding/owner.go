@@ -116,6 +116,9 @@ func (o *Owner) Update(j *jobs.Job) {
 	}
 }
 
+// HasJobs reports whether any that other hosts may run is ready.
+func (o *Owner) HasJobs() bool { return len(o.lines) > 0 }
+
 // Withheld says why a job that is ready is offered to no host, if it is not.
 func (o *Owner) Withheld(id int64) (why string) {
 	if l := o.lineOf[id]; l != nil {
@@ -175,18 +178,21 @@ func (o *Owner) Post(all bool) {
 		return cmp.Or(cmp.Compare(b.Need.Priority, a.Need.Priority), cmp.Compare(a.jobs[0], b.jobs[0]))
 	}
 	var offers []model.ReadyJobs
-	counts, news := map[string]int{}, false
+	// newsFor holds the hosts, or AnyHost, for which there is more than was posted.
+	counts, newsFor := map[string]int{}, map[string]bool{}
 	for _, l := range slices.SortedFunc(maps.Values(o.lines), byOrder) {
 		if len(offers) == maxKinds {
 			break
 		}
 		if ready := o.ready(l); len(ready) > 0 {
 			offers = append(offers, model.ReadyJobs{JobKind: l.JobKind, Ready: ready})
-			counts[l.key], news = len(ready), news || len(ready) > o.posted[l.key]
+			if counts[l.key] = len(ready); len(ready) > o.posted[l.key] {
+				newsFor[l.Host] = true
+			}
 		}
 	}
 	o.changed = false
-	if news || len(counts) != len(o.posted) || all && o.outdated {
+	if len(newsFor) > 0 || len(counts) != len(o.posted) || all && o.outdated {
 		o.serial.Number++
 		o.posted, o.outdated = counts, false
 		posting := model.Posting{Serial: o.serial}
@@ -198,5 +204,9 @@ func (o *Owner) Post(all bool) {
 			}
 		}
 		o.out.Do(effect.Post{Posting: posting})
+	}
+	delete(newsFor, model.AnyHost)
+	for _, host := range slices.Sorted(maps.Keys(newsFor)) {
+		o.out.Do(effect.Invite{Host: host})
 	}
 }

@@ -14,6 +14,13 @@ type Listen struct {
 	On bool
 }
 
+// Invite tells a host that there is an offer for it alone. It has no outcome, for
+// the host finds the offer in its turn anyway.
+type Invite struct {
+	effect
+	Host string
+}
+
 // Vet looks for the user, folder and program of another watcher's jobs. Its outcome is Vetted.
 type Vet struct {
 	effect

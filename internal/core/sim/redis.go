@@ -24,6 +24,15 @@ type redis struct {
 	claims map[string][]model.Lease
 }
 
+// Traffic counts what has passed through Redis, beats and claims aside.
+type Traffic struct {
+	// Messages are postings, calls and replies.
+	Messages int
+	// OfferReads counts each time that a watcher read the offers, and StateReads each
+	// host's state that one read.
+	OfferReads, StateReads int
+}
+
 // fleetLife is what a running watcher knows of Redis.
 type fleetLife struct {
 	posting   model.Posting
@@ -75,6 +84,13 @@ func (r *redis) foreign(x *watcher) (leases []sampler.Lease) {
 
 // join starts the beat, with which a watcher puts back what Redis has lost.
 func (x *watcher) join() {
+	watchers := 0
+	for _, other := range x.watchers {
+		if other.inFleet {
+			watchers++
+		}
+	}
+	x.post(core.Counted{Watchers: watchers})
 	var beat func()
 	beat = func() {
 		x.syncRedis()
@@ -94,9 +110,10 @@ func (x *watcher) syncRedis() {
 		x.post(core.CutOff{Err: outage})
 	}
 	if !r.down {
+		changed := !reflect.DeepEqual(r.postings[x.id], x.posting)
 		r.postings[x.id], r.claims[x.id] = x.posting, slices.Concat(x.claims.Leases, x.claims.Drafts)
 		for _, other := range x.watchers {
-			if other.up() {
+			if (changed || other == x) && other.listening && other.up() {
 				x.soon(other.process, other.hearOffers)
 			}
 		}
@@ -113,6 +130,7 @@ func (x *watcher) hearOffers() {
 	}
 	if x.listening && !x.redis.down && (!reflect.DeepEqual(postings, x.told) || x.redis.lossy && x.chance(4)) {
 		x.told = postings
+		x.Traffic.OfferReads++
 		x.post(core.Offered{Postings: overTheWire(postings)})
 	}
 }
@@ -134,10 +152,21 @@ func (x *watcher) useRedis(e effect.Effect) {
 		}
 	case effect.Post:
 		x.posting = e.Posting
+		x.Traffic.Messages++
 		x.soon(x.process, x.syncRedis)
 	case effect.Listen:
-		x.listening, x.told = e.On, nil
-		x.soon(x.process, x.hearOffers)
+		if x.listening, x.told = e.On, nil; e.On {
+			x.soon(x.process, x.hearOffers)
+		}
+	case effect.Invite:
+		for _, other := range x.watchers {
+			if other.inFleet && other.machine.name == e.Host {
+				x.carry(func() {
+					other.post(core.Invited{})
+					x.carry(func() {})
+				})
+			}
+		}
 	case effect.Vet:
 		x.soon(x.process, func() {
 			x.post(core.Vetted{Owner: e.Owner, Kind: e.Kind, Account: &model.Account{UID: e.Kind.User.UID}})
@@ -185,6 +214,7 @@ func (x *watcher) callPeer(id string, repeatable bool, input func(core.Peer) cor
 
 // carry takes a message through Redis.
 func (w *World) carry(arrive func()) {
+	w.Traffic.Messages++
 	switch lossy := w.redis.lossy; {
 	case w.redis.down, lossy && w.chance(5):
 	case lossy && w.chance(4):
@@ -205,6 +235,7 @@ func (x *watcher) survey() {
 			}
 		}
 		hosts[other.id] = h
+		x.Traffic.StateReads++
 	}
 	var surveyed core.Surveyed
 	for _, id := range slices.Sorted(maps.Keys(hosts)) {

@@ -208,7 +208,7 @@ func (x *watcher) do(e effect.Effect) {
 	case effect.UseConfig:
 		x.cfg = e.Config
 	case effect.RecordSample, effect.RemoveFolders:
-	case effect.SyncGuards, effect.Post, effect.Listen, effect.Vet, effect.Bid, effect.Inquire, effect.Report, effect.Survey:
+	case effect.SyncGuards, effect.Post, effect.Listen, effect.Invite, effect.Vet, effect.Bid, effect.Inquire, effect.Report, effect.Survey:
 		x.useRedis(e)
 	case effect.Claim:
 		x.checkClaim(e)

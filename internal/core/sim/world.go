@@ -37,7 +37,8 @@ type World struct {
 	// onlyMessages silences note.
 	onlyMessages bool
 	// Steps counts those of all cores.
-	Steps int
+	Steps   int
+	Traffic Traffic
 }
 
 // A task is something that will happen, from a time on and once a condition holds.
@@ -105,9 +106,14 @@ func (w *World) runOne() bool {
 	w.tasks = slices.DeleteFunc(w.tasks, func(t *task) bool { return t.run == nil || t.of != nil && !t.of.alive })
 	var choices []func()
 	for _, x := range w.watchers {
-		choices = x.appendChoices(choices)
+		if choices = x.appendChoices(choices); w.random == nil && len(choices) > 0 {
+			break
+		}
 	}
 	for _, t := range w.tasks {
+		if w.random == nil && len(choices) > 0 {
+			break
+		}
 		if !t.at.After(w.now) && (t.ready == nil || t.ready()) {
 			choices = append(choices, func() {
 				run := t.run

@@ -122,6 +122,16 @@ func (l *Line) Commands() (commands []Request) {
 // Len counts the requests that a plan would look at.
 func (l *Line) Len() int { return l.queue.Len() }
 
+// HasOwn reports whether any request is this watcher's, and not a place for another's job.
+func (l *Line) HasOwn() bool {
+	for id := range l.byID {
+		if id > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // Paused reports whether grants have to wait, after a guard's refusal.
 func (l *Line) Paused() bool { return !l.pausedUntil.IsZero() }
 

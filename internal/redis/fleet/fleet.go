@@ -62,6 +62,8 @@ type Options struct {
 	// they are about, on one watcher of the fleet, and one store.failed for each
 	// fault that an admin should know of.
 	Notice func(event.Event)
+	// Size receives the number of watchers that are present, when that changes.
+	Size func(int)
 	// Outage receives an error when Redis goes, and nil when it is back.
 	Outage func(error)
 }

@@ -23,7 +23,7 @@ type heartbeat struct {
 	entry        string       // where
 
 	generation     string
-	jumps          int
+	jumps, size    int
 	last           time.Time // the last beat that reached Redis
 	unbrokenSince  time.Time // since when no beat was missed
 	restored       bool      // since then
@@ -87,6 +87,10 @@ func (h *heartbeat) round() error {
 	}
 	if err := h.keepRegistered(ctx, e.registered); err != nil {
 		return err
+	}
+	if size := len(h.members.where(func(m *member) bool { return m.registration.Status == present })); size != h.size && h.opts.Size != nil {
+		h.size = size
+		h.opts.Size(size)
 	}
 	return errors.Join(h.checkMembers(ctx, e.overdue), h.maintain(ctx))
 }

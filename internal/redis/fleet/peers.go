@@ -74,6 +74,14 @@ func (n *Node) Peers(ctx context.Context) ([]Peer, error) {
 	return peers, err
 }
 
+// WatchersOn returns the ids of those that are present on a host. It does not ask Redis.
+func (n *Node) WatchersOn(host string) (ids []string) {
+	for _, m := range n.members.where(func(m *member) bool { return m.registration.Status == present && m.registration.Host == host }) {
+		ids = append(ids, m.id)
+	}
+	return ids
+}
+
 func (n *Node) state() []byte {
 	if n.opts.State == nil {
 		return nil
