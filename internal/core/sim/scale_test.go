@@ -43,10 +43,10 @@ func (f idleFleet) expect(words string, lines ...string) {
 	}
 }
 
-// traffic returns that of five seconds at rest, and that of five with a job in each.
+// traffic returns that of ten seconds at rest, and that of ten with a job in each.
 func (f idleFleet) traffic() (rest, jobs sim.Traffic) {
 	f.Traffic = sim.Traffic{}
-	f.do("wait 5s")
+	f.do(fmt.Sprintf("wait %ds", trafficJobs))
 	rest, f.Traffic = f.Traffic, sim.Traffic{}
 	for id := 1; id <= trafficJobs; id++ {
 		f.expect("job.succeeded", "submit host=any", "wait 1s", fmt.Sprint("exit ", id))
@@ -54,7 +54,8 @@ func (f idleFleet) traffic() (rest, jobs sim.Traffic) {
 	return rest, f.Traffic
 }
 
-const trafficJobs = 5
+// trafficJobs spans the longest round, in which every host looks at the offers once.
+const trafficJobs = 10
 
 func TestAJobCostsTheSameInALargerFleet(t *testing.T) {
 	t.Parallel()
