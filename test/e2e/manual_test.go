@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -26,6 +27,9 @@ func TestTheManualShowsWhatCommandsPrint(t *testing.T) {
 		"jobs.md":           readAboutJobs,
 		"scheduling.md":     readAboutWaiting,
 		"forecast.md":       readAboutWaiting,
+		"config.md":         readAboutErrors,
+		"history.md":        readAboutReports,
+		"mig.md":            readAboutMIG,
 		"policy.md":         readThePolicy,
 		"rules.md":          readTheRules,
 		"state.md":          readAboutRepair,
@@ -117,7 +121,29 @@ func readAboutWaiting(r *reader, _ *lab.Process) {
 	r.alice.Submit("--", "python", "train.py")
 }
 
+func readAboutErrors(r *reader, _ *lab.Process) {
+	r.alice.Write("draft.yaml", "rules:\n  - when: utl < 10\n    for: 5\n    do: [launch]\n")
+}
+
+func readAboutReports(r *reader, _ *lab.Process) {
+	const gpu = `{"index": %d, "memory.total": 81559, "memory.used": 30000, "utilization.gpu": %d, "power.draw": %d,
+		"processes": [{"pid": 100, "username": %q, "command": "python", "gpu_memory_usage": 30000}]}`
+	var log strings.Builder
+	for hour := range 24 {
+		fmt.Fprintf(&log, `{"hostname": "gpu01", "query_time": "2026-03-02T%02d:00:00", "gpus": [%s, %s]}`+"\n",
+			hour, fmt.Sprintf(gpu, 0, 90, 600, "alice"), fmt.Sprintf(gpu, 1, 0, 100, "bob"))
+	}
+	r.alice.Write("gpustat.jsonl", log.String())
+}
+
+func readAboutMIG(r *reader, _ *lab.Process) {
+	r.root.Driver.Split(1, "3g.40gb", "1g.10gb")
+	r.root.Watch()
+	r.alice.Submit("--mig", "1g.10gb", "--", "python", "train.py")
+}
+
 func readThePolicy(r *reader, _ *lab.Process) {
+	r.root.Configure("%s", withAccounts(strings.Replace(r.readTo("users:"), "until: 2027", "until: 2127", 1)))
 	r.root.Watch()
 	r.alice.AwaitJob(r.alice.Submit("--", "python", "train.py"), "running")
 	r.root.Run("cancel", "1")
