@@ -46,7 +46,7 @@ func TestTheManualShowsWhatCommandsPrint(t *testing.T) {
 		}
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			t.Parallel()
-			h := lab.New(t, 2)
+			h := exporting(lab.New(t, 2), "TZ=UTC")
 			installStandIn(h, "python", standInForPython)
 			h.Write("train.py", "")
 			r := &reader{root: h, alice: h.As(aliceUID, aliceUID), page: string(page), blocks: codeBlocks(string(page))}
