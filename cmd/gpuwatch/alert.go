@@ -82,7 +82,7 @@ Alerts are not lost when the watcher restarts.`,
 }
 
 func (a *app) addAlert(cmd *cobra.Command, r model.AlertRequest) error {
-	warnOfDoubts(cmd, r.When)
+	warnOfMistakes(cmd, r.When)
 	warnOfProblems(cmd)
 	alert, err := callOrStart(a, cmd, api.AddAlert, r)
 	if err != nil {

@@ -147,7 +147,7 @@ func eachJob(cmd *cobra.Command, refs []model.JobRange, f func(c api.Client, id 
 }
 
 func completeJobs(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	jobs, _ := api.Queue.Call(cmd.Context(), client(), model.QueueRequest{All: slices.Contains([]string{"retry", "logs", "show"}, cmd.Name()), Most: 500})
+	jobs, _ := api.Queue.Call(cmd.Context(), client(), model.QueueRequest{All: slices.Contains([]string{"retry", "logs", "show"}, cmd.Name()), Limit: 500})
 	var choices []cobra.Completion
 	for _, j := range jobs {
 		choices = append(choices, cobra.CompletionWithDesc(fmt.Sprint(j.ID), text.Line(fmt.Sprintf("%s, %s", j.Name, j.State))))

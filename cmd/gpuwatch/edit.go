@@ -185,11 +185,11 @@ func jobsFlag(cmd *cobra.Command, name string, words []string) (*[]model.JobRang
 }
 
 func noteSkipped(cmd *cobra.Command, reasons []string) {
-	const most = 3
-	for _, reason := range reasons[:min(len(reasons), most)] {
+	const maxShown = 3
+	for _, reason := range reasons[:min(len(reasons), maxShown)] {
 		note(cmd, "left out: %s", reason)
 	}
-	if more := len(reasons) - most; more > 0 {
+	if more := len(reasons) - maxShown; more > 0 {
 		note(cmd, "left out: %d more", more)
 	}
 }

@@ -21,7 +21,7 @@ func countFlags(cmd *cobra.Command, n *model.Need) {
 	cmd.Flags().Var((*gpuCountFlag)(&n.GPUs), "gpus", "how many GPUs: `N`")
 	cmd.Flags().Var((*indicesFlag)(&n.GPUIDs), "gpu-ids", "exactly these GPUs")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		warnOfDoubts(cmd, n.When)
+		warnOfMistakes(cmd, n.When)
 		switch ids := len(n.GPUIDs); {
 		case n.GPUs < 0:
 			return errors.New("--gpus cannot be negative")
@@ -34,15 +34,15 @@ func countFlags(cmd *cobra.Command, n *model.Need) {
 	}
 }
 
-// warnOfDoubts points out a likely mistake in a condition, such as a wrong unit.
-func warnOfDoubts(cmd *cobra.Command, when string) {
+// warnOfMistakes points out a likely mistake in a condition, such as a wrong unit.
+func warnOfMistakes(cmd *cobra.Command, when string) {
 	if expr, err := rules.Compile(when, rules.GPU); err == nil && cmd.Flags().Changed("when") && when != "true" {
 		var cards *sampler.Snapshot
 		if !cmd.Flags().Changed("host") && !cmd.Flags().Changed("fleet") {
 			cards, _ = api.Snapshot.Call(cmd.Context(), client(), api.None{}) // without them, it checks less
 		}
-		for _, doubt := range expr.Lint(cards) {
-			note(cmd, "warning: %s", doubt)
+		for _, warning := range expr.Lint(cards) {
+			note(cmd, "warning: %s", warning)
 		}
 	}
 }

@@ -80,11 +80,11 @@ func listJobs(cmd *cobra.Command, r model.QueueRequest, fleet bool) ([]model.Job
 		return api.Queue.Call(cmd.Context(), client(), r)
 	}
 	jobs := []model.JobView{}
-	r.Most = mostFromEachHost
+	r.Limit = maxJobsPerHost
 	err := askFleet(cmd.Context(), api.Queue, r, false, func(h model.Host, theirs []model.JobView, err error) {
 		if err != nil {
 			note(cmd, "the jobs of %s are missing: %v", h.Name, err)
-		} else if len(theirs) >= r.Most {
+		} else if len(theirs) >= r.Limit {
 			note(cmd, "%s has more jobs than are listed; `gpuwatch queue` there lists them all", h.Name)
 		}
 		// A guest is in its owner's list.
@@ -93,5 +93,5 @@ func listJobs(cmd *cobra.Command, r model.QueueRequest, fleet bool) ([]model.Job
 	return jobs, err
 }
 
-// mostFromEachHost keeps a list within what may cross Redis at once.
-const mostFromEachHost = 5000
+// maxJobsPerHost keeps a list within what may cross Redis at once.
+const maxJobsPerHost = 5000

@@ -96,7 +96,7 @@ func (f *waitFlags) waitForGPUs(ctx context.Context, a *app, cmd *cobra.Command,
 		}
 		command = parsed.Args
 	}
-	tell, err := f.teller(a, cmd)
+	send, err := f.notifyFunc(a, cmd)
 	if err != nil {
 		return err
 	}
@@ -119,7 +119,7 @@ func (f *waitFlags) waitForGPUs(ctx context.Context, a *app, cmd *cobra.Command,
 	if err != nil {
 		return err
 	}
-	tell(found.Closest(f.need.GPUs).Message(grant != nil))
+	send(found.Closest(f.need.GPUs).Message(grant != nil))
 	if grant != nil {
 		return become(command, jobenv.Apply(*grant, os.Environ()))
 	}
@@ -131,8 +131,8 @@ func (f *waitFlags) waitForGPUs(ctx context.Context, a *app, cmd *cobra.Command,
 	return err
 }
 
-// teller returns what serves --notify. A message that fails does not hold up the command.
-func (f *waitFlags) teller(a *app, cmd *cobra.Command) (func(notify.Message), error) {
+// notifyFunc returns what serves --notify. A message that fails does not hold up the command.
+func (f *waitFlags) notifyFunc(a *app, cmd *cobra.Command) (func(notify.Message), error) {
 	if f.notify == "" {
 		return func(notify.Message) {}, nil
 	}

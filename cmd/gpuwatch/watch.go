@@ -54,8 +54,8 @@ When it stops, jobs keep running and leases stay.`,
 }
 
 func (f *watchFlags) watch(a *app, cmd *cobra.Command) error {
-	const mostSimulated = 64
-	if cmd.Flags().Changed("simulate") && (f.simulate < 1 || f.simulate > mostSimulated) {
+	const maxSimulated = 64
+	if cmd.Flags().Changed("simulate") && (f.simulate < 1 || f.simulate > maxSimulated) {
 		return errors.New("--simulate takes from 1 to 64 GPUs")
 	}
 	if f.background {
@@ -77,7 +77,7 @@ func (f *watchFlags) watch(a *app, cmd *cobra.Command) error {
 		Config: cfg, Source: reader.New(self, readerRole), StateDir: paths.State(cfg.StateDir),
 		Locks: guard.Locks(paths.Locks()), Supervisor: supervisorCommand, DryRun: f.dryRun,
 		Show: func(e event.Event) { _ = terminal.Event(out, terminal.SeenFrom(cfg.Host, e), eventStyle) },
-		Log:  func(remark string) { note(cmd, "%s", remark) },
+		Log:  func(line string) { note(cmd, "%s", line) },
 	}}
 	what := "the GPUs"
 	if f.simulate > 0 {

@@ -33,7 +33,7 @@ func (d *decoder) command(v value, f field) []string {
 		return nil
 	case v.node.Kind == yaml.ScalarNode:
 		return []string{"/bin/sh", "-c", argv[0]}
-	case wantsShell(argv):
+	case needsShell(argv):
 		d.warnf(v.place(), "a list runs without a shell, so $GPUWATCH_… stays as typed; write the command as one line")
 	}
 	if strings.Contains(argv[0], "/") {
@@ -42,8 +42,8 @@ func (d *decoder) command(v value, f field) []string {
 	return argv
 }
 
-// wantsShell reports a variable of the event that nothing would fill in.
-func wantsShell(argv []string) bool {
+// needsShell reports a variable of the event that nothing would fill in.
+func needsShell(argv []string) bool {
 	joined := strings.ReplaceAll(strings.Join(argv, " "), "${", "$")
 	return strings.Contains(joined, "$GPUWATCH_") && !strings.HasSuffix(argv[0], "sh") && !slices.Contains(argv, "-c")
 }

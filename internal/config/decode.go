@@ -160,13 +160,13 @@ func (d *decoder) decodeList(v value, out reflect.Value, f field) {
 
 // checkName refuses a name that could not be typed on a command line.
 func (d *decoder) checkName(name string, at place) {
-	const longest = 200
+	const maxLength = 200
 	switch {
 	case strings.TrimSpace(name) == "":
 		d.failf(at, "the name is empty")
 	case strings.TrimSpace(name) != name || strings.ContainsFunc(name, func(r rune) bool { return r < ' ' }):
 		d.failf(at, "the name %q has a control character, or a space at one end; remove it", name)
-	case len([]rune(name)) > longest:
-		d.failf(at, "the name is over the limit of %d characters", longest)
+	case len([]rune(name)) > maxLength:
+		d.failf(at, "the name is over the limit of %d characters", maxLength)
 	}
 }

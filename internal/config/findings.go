@@ -78,7 +78,7 @@ func (f *findings) where(at place) string { return fmt.Sprintf("%s:%d:%d", f.fil
 // lines words a list in the order of the file. A mistake that aliases lead to
 // several times is told once.
 func (f *findings) lines(list []finding, label string) []string {
-	const longest, tail = 600, 200
+	const maxLength, tail = 600, 200
 	list = slices.Clone(list)
 	slices.SortFunc(list, func(a, b finding) int {
 		return cmp.Or(a.line-b.line, a.column-b.column, strings.Compare(a.message, b.message))
@@ -86,9 +86,9 @@ func (f *findings) lines(list []finding, label string) []string {
 	var lines []string
 	for _, one := range slices.Compact(list) {
 		message := one.message
-		if runes := []rune(message); len(runes) > longest {
+		if runes := []rune(message); len(runes) > maxLength {
 			// The end is kept, because it holds the way out.
-			message = string(runes[:longest-tail]) + "…" + string(runes[len(runes)-tail:])
+			message = string(runes[:maxLength-tail]) + "…" + string(runes[len(runes)-tail:])
 		}
 		lines = append(lines, text.Line(f.where(one.place)+": "+label+message))
 	}

@@ -15,8 +15,8 @@ func (c *Config) Lint(s *sampler.Snapshot) []string {
 		if r.expr == nil {
 			continue
 		}
-		for _, doubt := range r.expr.Lint(s) {
-			found.warnf(r.whenPlace, "rule %q: %s", r.Name, doubt)
+		for _, warning := range r.expr.Lint(s) {
+			found.warnf(r.whenPlace, "rule %q: %s", r.Name, warning)
 		}
 		if r.Launches() && r.expr.AdmitsOutsiders() {
 			found.warnf(r.whenPlace, "rule %q can launch a job onto a GPU that an outsider is using; add `and outsiders == 0`, or use idle", r.Name)

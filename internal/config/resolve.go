@@ -33,8 +33,8 @@ func (d *decoder) expand(v value, f field) (expanded string, ok bool) {
 			d.noteExpansion(v, b.String())
 			return b.String(), true
 		}
-		const longest = 4096 // keeps a value full of unclosed ${ from taking quadratic time
-		inner, _, closed := strings.Cut(after[:min(len(after), longest)], "}")
+		const maxLength = 4096 // keeps a value full of unclosed ${ from taking quadratic time
+		inner, _, closed := strings.Cut(after[:min(len(after), maxLength)], "}")
 		tail := strings.TrimPrefix(after[len(inner):], "}")
 		name, fallback, hasFallback := strings.Cut(inner, ":-")
 		wellFormed := closed && isVariableName(name)

@@ -111,12 +111,12 @@ func (s *source) locate(n *yaml.Node, index int) (offset int) {
 		if unicode.IsSpace(r) {
 			continue
 		}
-		const longestEscape = 16
+		const maxEscapeLength = 16
 		for added := 0; s.at(offset) != r; offset++ {
 			if !unicode.IsSpace(s.at(offset)) {
 				added++
 			}
-			if added > longestEscape {
+			if added > maxEscapeLength {
 				return start // r was written as a number, such as \u00e9
 			}
 		}

@@ -44,7 +44,7 @@ func (s *State) addAlert(a model.Alert) (model.Alert, error) {
 	}
 	s.counters.LastAlert = a.ID
 	s.saveCounters()
-	s.sampling.Want()
+	s.sampling.RequestSample()
 	return a, nil
 }
 

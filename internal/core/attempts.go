@@ -75,7 +75,7 @@ func (s *State) cancelJob(id int64, force bool) error {
 	case err != nil:
 	case away:
 		s.fleet.owner.AskAfter(id, *j.Away, true)
-		s.nextChores = s.out.Now()
+		s.nextPeriodic = s.out.Now()
 	case j.Lease != "":
 		s.cancelled = append(s.cancelled, id)
 		s.out.CommitNow()

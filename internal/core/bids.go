@@ -57,7 +57,7 @@ type Offered struct{ Postings map[string]model.Posting }
 
 func (in Offered) apply(s *State) {
 	if s.fleet.bidder.Consider(in.Postings) {
-		s.sampling.Want()
+		s.sampling.RequestSample()
 	}
 }
 
@@ -80,7 +80,7 @@ type Vetted struct {
 func (in Vetted) apply(s *State) {
 	able := in.Err == nil && s.CheckHere(model.Caller{User: in.Kind.User}, in.Kind.Need) == nil
 	if s.fleet.bidder.Vetted(in.Owner, in.Kind, in.Account, able) {
-		s.sampling.Want()
+		s.sampling.RequestSample()
 	}
 }
 
@@ -95,7 +95,7 @@ func (in BidAnswered) apply(s *State) {
 	win, won := s.fleet.bidder.Answered(in.Token, in.Award, in.Err)
 	if !won || s.stopping {
 		s.leases.Discard(in.Token)
-		s.sampling.Want()
+		s.sampling.RequestSample()
 		return
 	}
 	award, env := in.Award, in.Award.Environment

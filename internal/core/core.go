@@ -89,7 +89,7 @@ type State struct {
 	// replan is set when a request for no GPU may be able to start.
 	replan, stopping bool
 
-	nextChores, nextPrune, commitBy time.Time
+	nextPeriodic, nextPrune, commitBy time.Time
 }
 
 const countersTable = effect.Table[counters]("vitals")

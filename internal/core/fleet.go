@@ -42,7 +42,7 @@ func (s *State) settleFleet() {
 	}
 }
 
-func (s *State) fleetChores() {
+func (s *State) fleetPeriodic() {
 	if !s.setup.InFleet {
 		return
 	}

@@ -27,8 +27,8 @@ type guards struct {
 	all []*guard
 	// changed is set if they should look again at once.
 	changed bool
-	// told is the last snapshot that they were given.
-	told *sampler.Snapshot
+	// lastSent is the last snapshot that they were given.
+	lastSent *sampler.Snapshot
 	// awaited is the number of a sample that they need, or zero.
 	awaited int64
 }
@@ -48,10 +48,10 @@ func (g *guards) sampled(number int64) {
 
 func (s *State) syncGuards() {
 	g, fresh := &s.guards, s.sampling.Fresh()
-	if len(g.all) > 0 && (g.changed || g.told != fresh) {
+	if len(g.all) > 0 && (g.changed || g.lastSent != fresh) {
 		claims := s.claims()
-		claims.Changed = g.changed || g.told == nil
-		g.changed, g.told = false, fresh
+		claims.Changed = g.changed || g.lastSent == nil
+		g.changed, g.lastSent = false, fresh
 		s.out.Do(claims)
 	}
 }

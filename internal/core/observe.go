@@ -51,7 +51,7 @@ func (s *State) observe(in Sampled) {
 	s.annotate(snapshot, in.Processes)
 	s.cards.Remember(snapshot, previous)
 	if s.sampling.Fresh() == nil {
-		s.sampling.Want() // it took so long that it tells of the past
+		s.sampling.RequestSample() // it took so long that it tells of the past
 		return
 	}
 	s.followBookings(snapshot)
@@ -142,7 +142,7 @@ type sampleReply struct {
 func (s *State) replyAfterSample(r effect.Reply, changed bool) {
 	ordered, _ := s.sampling.Counts()
 	s.afterSample = append(s.afterSample, sampleReply{r, ordered, changed})
-	s.sampling.Want()
+	s.sampling.RequestSample()
 }
 
 func (r sampleReply) send(out *effect.Buffer) {
@@ -163,5 +163,5 @@ type WindowsFilled struct{ Engine *rules.Engine }
 
 func (in WindowsFilled) apply(s *State) {
 	s.rules.Filled(in.Engine)
-	s.sampling.Want()
+	s.sampling.RequestSample()
 }

@@ -77,7 +77,7 @@ func (s *State) mayPreempt(id int64) bool {
 // time to take it. Then those with preemptible jobs have a turn each, by name, which is
 // long enough for the next to hear of what they did.
 func (s *State) hasTurn(r *placement.Request) bool {
-	const firstTurn, eachTurn = Beat + choresEvery, 3 * Beat
+	const firstTurn, eachTurn = Beat + periodicInterval, 3 * Beat
 	key := submitted{r.User, r.Submitted.UnixMicro()}
 	since, wait := cmp.Or(s.preemption.turns[key].since, s.out.Now()), firstTurn+s.fleet.bidder.Round()
 	for _, h := range s.fleet.peers {

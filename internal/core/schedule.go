@@ -196,7 +196,7 @@ func (in Prepared) apply(s *State) {
 	r, inLine := s.line.ByDraft(l.ID)
 	reservation, reserving := s.rules.Reservation(l.ID)
 	s.leases.Ready(l.ID, in.Supervisor, in.UID)
-	s.sampling.Want()
+	s.sampling.RequestSample()
 	s.replan = true
 	if err != nil || !inLine && !reserving {
 		s.leases.Discard(l.ID)

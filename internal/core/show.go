@@ -48,7 +48,7 @@ func (s *State) showInTerminal(id int64) (model.JobDetails, bool) {
 	case ended:
 		d.Need.GPUs, d.JobView = len(run.GPUs), model.JobView{
 			ID: id, Name: run.Name, User: run.User.Name, State: model.RunEnded, Reason: "it ran in a terminal, so gpuwatch did not see its exit code",
-			Host: s.self.Host, Owner: s.self.Host, GPUs: append([]int{}, run.GPUs...), Attempt: 1, Wants: len(run.GPUs),
+			Host: s.self.Host, Owner: s.self.Host, GPUs: append([]int{}, run.GPUs...), Attempt: 1, GPUCount: len(run.GPUs),
 			Submitted: run.Started, Started: &run.Started, Ended: &run.Ended,
 		}
 	default:

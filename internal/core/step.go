@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// choresEvery is the pace of what needs no better timing.
-	choresEvery = time.Second
+	// periodicInterval is the pace of what needs no better timing.
+	periodicInterval = time.Second
 	// maxCommitDelay is how long a commit waits for a sample or a claim that is under
 	// way. A job's end and the next one's start then share one, where the driver is quick.
 	maxCommitDelay = 2 * time.Millisecond
@@ -109,7 +109,7 @@ func (s *State) spread() {
 		s.replan = true
 		s.sampling.Recheck()
 	case removed: // GPUs may have been held for it
-		s.sampling.Want()
+		s.sampling.RequestSample()
 	}
 }
 
@@ -121,18 +121,18 @@ func (s *State) tick() {
 	s.line.Tick()
 	s.dismissCommands()
 	if s.rules.Tick() {
-		s.sampling.Want()
+		s.sampling.RequestSample()
 	}
 	if s.fleet.bidder.Tick() {
-		s.sampling.Want()
+		s.sampling.RequestSample()
 	}
-	if now := s.out.Now(); !now.Before(s.nextChores) {
-		s.nextChores = now.Add(choresEvery)
-		s.chores()
+	if now := s.out.Now(); !now.Before(s.nextPeriodic) {
+		s.nextPeriodic = now.Add(periodicInterval)
+		s.periodic()
 	}
 }
 
-func (s *State) chores() {
+func (s *State) periodic() {
 	s.out.Commit() // of lazy writes, or again after a failure
 	s.rules.EndCooldowns()
 	s.leases.ChargeUsage()
@@ -149,11 +149,11 @@ func (s *State) chores() {
 			s.fleet.guests.Forget()
 		}
 	}
-	s.fleetChores()
+	s.fleetPeriodic()
 }
 
 func (s *State) wake() time.Time {
-	return effect.Earliest(s.nextChores, s.commitBy,
+	return effect.Earliest(s.nextPeriodic, s.commitBy,
 		s.sampling.Next(), s.leases.Next(), s.jobs.Next(), s.bookings.Next(), s.line.Next(), s.rules.Next(), s.fleet.bidder.Next())
 }
 
@@ -188,7 +188,7 @@ func (in Committed) apply(s *State) {
 		s.out.Raise(event.Event{Type: event.StoreFailed, Message: "cannot save the state, so no job is accepted or started: " + in.Err.Error()})
 	case in.Err == nil && failedBefore:
 		s.out.Raise(event.Event{Type: event.StoreRecovered, Message: "the state can be saved again"})
-		s.sampling.Want()
+		s.sampling.RequestSample()
 	}
 }
 

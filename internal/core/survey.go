@@ -32,7 +32,7 @@ func (s *State) startSurvey() {
 // renewSurvey reads the peers again after a beat, or else forgets them.
 func (s *State) renewSurvey() {
 	switch f := &s.fleet; {
-	case f.surveying || f.surveyed.IsZero() || s.out.Now().Sub(f.surveyed) < Beat-choresEvery/2:
+	case f.surveying || f.surveyed.IsZero() || s.out.Now().Sub(f.surveyed) < Beat-periodicInterval/2:
 	case s.needsSurvey():
 		f.surveying = true
 		s.out.Do(effect.Survey{})
@@ -53,7 +53,7 @@ type Surveyed struct{ Hosts []model.Host }
 func (in Surveyed) apply(s *State) {
 	if s.fleet.surveyed.IsZero() { // plans may have waited for it
 		s.replan = true
-		s.sampling.Want()
+		s.sampling.RequestSample()
 	}
 	s.fleet.survey = survey{peers: in.Hosts, surveyed: s.out.Now()}
 	s.fleet.owner.LimitsChanged()

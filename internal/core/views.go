@@ -51,9 +51,9 @@ func (s *State) Waiting() int { return s.jobs.Waiting() }
 // Behind reports whether jobs are about to be cancelled or revived with one that they wait for.
 func (s *State) Behind() bool { return s.jobs.Behind() && s.out.Failure() == nil }
 
-// WantsSupervisor reports whether a request waits, and whether that is likely to stay
+// NeedsSupervisor reports whether a request waits, and whether that is likely to stay
 // so for a while.
-func (s *State) WantsSupervisor() (wants, forAWhile bool) {
+func (s *State) NeedsSupervisor() (needed, forAWhile bool) {
 	return s.line.Len() > 0, !s.sampling.Busy()
 }
 
@@ -63,7 +63,7 @@ const QueuePage = 10_000
 
 // Queue lists jobs and waiting commands by id.
 func (s *State) Queue(c model.Caller, r model.QueueRequest) []model.JobView {
-	room := r.Most - s.jobs.Counts()[model.Running] // for those that do not run
+	room := r.Limit - s.jobs.Counts()[model.Running] // for those that do not run
 	views, x := []model.JobView{}, s.explainer()
 	listed, sweeps := s.jobs.Open(), folding{}
 	if r.All {
@@ -72,7 +72,7 @@ func (s *State) Queue(c model.Caller, r model.QueueRequest) []model.JobView {
 	var j jobs.Job // one for all, or each would be copied to the heap
 	end := int64(math.MaxInt64)
 	for j = range listed {
-		if r.Most <= 0 && len(views) == QueuePage {
+		if r.Limit <= 0 && len(views) == QueuePage {
 			end = j.ID - 1
 			break
 		}
@@ -82,7 +82,7 @@ func (s *State) Queue(c model.Caller, r model.QueueRequest) []model.JobView {
 		if j.State != model.Running {
 			room--
 		}
-		if r.Most <= 0 || j.State == model.Running && len(views) < r.Most || j.State != model.Running && room >= 0 {
+		if r.Limit <= 0 || j.State == model.Running && len(views) < r.Limit || j.State != model.Running && room >= 0 {
 			if r.Fold {
 				sweeps.list(&j, len(views))
 			}
@@ -107,7 +107,7 @@ func (s *State) jobView(c model.Caller, j *jobs.Job) model.JobView {
 	of := &j.Of
 	view := model.JobView{
 		ID: j.ID, Name: j.Name, User: of.User.Name, State: j.State, Reason: j.Reason, Host: s.self.Host, Owner: s.self.Host,
-		GPUs: append([]int{}, j.GPUs...), Attempt: j.Attempt, ExitCode: j.ExitCode, Wants: of.Need.GPUs,
+		GPUs: append([]int{}, j.GPUs...), Attempt: j.Attempt, ExitCode: j.ExitCode, GPUCount: of.Need.GPUs,
 		MIG: of.Need.MIG, Devices: j.Devices,
 		Submitted: of.Submitted, Started: model.UnlessZero(j.Started), Ended: model.UnlessZero(j.Ended),
 	}
@@ -153,14 +153,14 @@ func (x *explainer) jobView(c model.Caller, j *jobs.Job) model.JobView {
 func (x *explainer) commandView(r waiting.Request) model.JobView {
 	return model.JobView{
 		ID: r.ID, Name: cmp.Or(r.Command.Note, "acquire"), User: r.User, State: model.Queued, Reason: x.reason(r.ID),
-		Host: x.s.self.Host, Owner: x.s.self.Host, GPUs: []int{}, Submitted: r.Submitted, Wants: r.Need.GPUs, MIG: r.Need.MIG,
+		Host: x.s.self.Host, Owner: x.s.self.Host, GPUs: []int{}, Submitted: r.Submitted, GPUCount: r.Need.GPUs, MIG: r.Need.MIG,
 	}
 }
 
 func (s *State) runView(l leases.Lease) model.JobView {
 	return model.JobView{
 		ID: l.Run, Name: l.Note, User: l.User.Name, State: model.Running, Reason: fmt.Sprintf("in a terminal, as PID %d", l.Holder.PID),
-		Host: s.self.Host, Owner: s.self.Host, GPUs: append([]int{}, l.GPUs...), Attempt: 1, Submitted: l.Since, Started: new(l.Since), Wants: len(l.GPUs),
+		Host: s.self.Host, Owner: s.self.Host, GPUs: append([]int{}, l.GPUs...), Attempt: 1, Submitted: l.Since, Started: new(l.Since), GPUCount: len(l.GPUs),
 		Devices: l.UUIDs,
 	}
 }

@@ -29,8 +29,8 @@ func (w *Watcher) loop() {
 			w.fleet.publish(w.state)
 			queries = slices.DeleteFunc(queries, func(q *query) bool { return q.try(w.state) })
 		}
-		if wants, forAWhile := w.state.WantsSupervisor(); forAWhile {
-			w.launcher.Expect(wants)
+		if needed, forAWhile := w.state.NeedsSupervisor(); forAWhile {
+			w.launcher.Expect(needed)
 		}
 		heap.follow(w.state.Waiting())
 

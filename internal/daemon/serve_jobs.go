@@ -55,7 +55,7 @@ func (w *Watcher) queue(ctx context.Context, c model.Caller, r model.QueueReques
 		for i := range page {
 			r.After = max(r.After, page[i].ID, page[i].LastAlike)
 		}
-		jobs, more = append(jobs, page...), r.Most <= 0 && len(page) >= core.QueuePage
+		jobs, more = append(jobs, page...), r.Limit <= 0 && len(page) >= core.QueuePage
 	}
 	w.expectStarts(ctx, jobs)
 	return jobs, nil

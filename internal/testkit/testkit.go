@@ -9,9 +9,9 @@ import (
 	"time"
 )
 
-// Patience is how long a test waits for something that should happen at once.
+// Timeout is how long a test waits for something that should happen at once.
 // It is no speed limit: it only turns a hang into a failure.
-const Patience = 60 * time.Second
+const Timeout = 60 * time.Second
 
 // Program returns the path of the first of these programs that is installed.
 // Without one it skips the test, or fails it under `make test`, which sets
@@ -33,7 +33,7 @@ func Program(t testing.TB, names ...string) string {
 // Eventually waits until done returns true, and fails the test if it never does.
 func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	deadline := time.Now().Add(Patience)
+	deadline := time.Now().Add(Timeout)
 	for pause := 2 * time.Millisecond; !done(); pause = min(2*pause, 50*time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)

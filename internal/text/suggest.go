@@ -22,8 +22,8 @@ func Suggest(word string, choices []string) string {
 
 // Closest returns the choice of which word may be a misspelling, if there is one.
 func Closest(word string, choices []string) (best string, ok bool) {
-	const longestWord = 64
-	if len(word) > longestWord {
+	const maxWordLength = 64
+	if len(word) > maxWordLength {
 		return "", false
 	}
 	least := len(word)/3 + 2

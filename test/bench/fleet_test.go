@@ -187,7 +187,7 @@ func (f *benchFleet) submit(w *daemon.Watcher, jobs int) {
 }
 
 func (f *benchFleet) awaitStarts(jobs int) {
-	f.must(f.started.SetReadDeadline(time.Now().Add(testkit.Patience + time.Duration(jobs)*time.Second/10)))
+	f.must(f.started.SetReadDeadline(time.Now().Add(testkit.Timeout + time.Duration(jobs)*time.Second/10)))
 	_, err := io.ReadFull(f.started, make([]byte, jobs))
 	f.must(err)
 }

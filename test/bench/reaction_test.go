@@ -90,7 +90,7 @@ func BenchmarkOutsiderToWebhook(b *testing.B) {
 				b.Fatalf("want news of GPU %d, got %+v", gpu, a.Event)
 			}
 			return a.at
-		case <-time.After(testkit.Patience):
+		case <-time.After(testkit.Timeout):
 			b.Fatalf("no webhook tells of GPU %d", gpu)
 			return 0
 		}

@@ -51,7 +51,7 @@ func (w *world) finish() *evidence {
 }
 
 func waitUntil(done func() bool) {
-	for deadline := time.Now().Add(testkit.Patience); !done() && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(testkit.Timeout); !done() && time.Now().Before(deadline); {
 		time.Sleep(100 * time.Millisecond)
 	}
 }

@@ -100,7 +100,7 @@ func TestMutantsDie(t *testing.T) {
 		t.Run(m.name, func(t *testing.T) {
 			t.Parallel()
 			binary := m.build(t, "build", "../../cmd/gpuwatch")
-			// Failing often means waiting out testkit.Patience, so all subtests wait at once.
+			// Failing often means waiting out testkit.Timeout, so all subtests wait at once.
 			named := exec.Command(e2e, "-test.parallel=16", fmt.Sprint("-test.run=^TestPromise", m.promise))
 			named.Dir = "../e2e"
 			mustFail(t, named, binary, fmt.Sprintf(`--- FAIL: TestPromise%d\w*/\S+`, m.promise))

@@ -75,7 +75,7 @@ func (b *browser) call(method, params string) browserResult {
 	b.t.Helper()
 	b.calls++
 	fmt.Fprintf(b.to, `{"id":%d,"sessionId":%q,"method":%q,"params":%s}`+"\x00", b.calls, b.session, method, params)
-	_ = b.from.SetReadDeadline(time.Now().Add(testkit.Patience))
+	_ = b.from.SetReadDeadline(time.Now().Add(testkit.Timeout))
 	for {
 		var reply struct {
 			ID     int

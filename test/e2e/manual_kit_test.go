@@ -75,7 +75,7 @@ var onlyLooks = regexp.MustCompile(`^gpuwatch (status|queue|why|logs|show|leases
 // typeLine runs a line that should print what is shown, and returns what the page should show.
 func (r *reader) typeLine(line, shown string) string {
 	r.root.T.Helper()
-	h, patience := r.alice, testkit.Patience
+	h, patience := r.alice, testkit.Timeout
 	if rest, ok := strings.CutPrefix(line, "sudo "); ok {
 		h, line = r.root, rest
 	}

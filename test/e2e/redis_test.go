@@ -103,7 +103,7 @@ func TestAWatcherTakesTurnsWithAPlainClientOfThePool(t *testing.T) {
 	h.Run("pool", "--redis-url", redis.URL(), "--redis-manage-all")
 	take := func() {
 		t.Helper()
-		if got, err := client.BRPop(t.Context(), testkit.Patience, "GPU_IDLE").Result(); err != nil || got[1] != "0" {
+		if got, err := client.BRPop(t.Context(), testkit.Timeout, "GPU_IDLE").Result(); err != nil || got[1] != "0" {
 			t.Fatalf("BRPOP gave %v, %v", got, err)
 		}
 	}

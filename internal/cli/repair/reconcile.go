@@ -29,7 +29,7 @@ var lostSetting = json.RawMessage(`{"dir":"` + lostPath + `","env":[],"umask":63
 func (s *state) reconcile(folders map[int64]*folder, p past, now time.Time) {
 	storedLast := s.counter("last_job")
 	s.raiseCounters(folders, p)
-	s.dropDoubtful()
+	s.dropStale()
 	unknown := s.completeJobs(folders)
 	leases := map[int64][]*model.Lease{}
 	for _, l := range s.leases.sorted() {
@@ -79,11 +79,11 @@ func (s *state) raiseCounters(folders map[int64]*folder, p past) {
 	}
 }
 
-// dropDoubtful keeps what has been called off from coming back and doing harm.
-func (s *state) dropDoubtful() {
-	maps.DeleteFunc(s.reaps.records, func(key string, _ *model.Reap) bool { return s.reaps.doubtful[key] })
+// dropStale keeps what has been called off from coming back and doing harm.
+func (s *state) dropStale() {
+	maps.DeleteFunc(s.reaps.records, func(key string, _ *model.Reap) bool { return s.reaps.stale[key] })
 	maps.DeleteFunc(s.leases.records, func(key string, l *model.Lease) bool {
-		return s.leases.doubtful[key] && !proc.ID(l.Supervisor).Alive()
+		return s.leases.stale[key] && !proc.ID(l.Supervisor).Alive()
 	})
 }
 
@@ -150,7 +150,7 @@ func (s *state) settle(j *model.Job, unknown bool, f *folder, leases []*model.Le
 	}
 	runsHere := j.State == model.Running && j.Away == nil
 	agree := len(leases) == 0 && !runsHere && f.running == nil ||
-		len(leases) == 1 && (runsHere || j.State == model.Lost) && !s.leases.doubtful[leases[0].ID]
+		len(leases) == 1 && (runsHere || j.State == model.Lost) && !s.leases.stale[leases[0].ID]
 	if agree && !unknown && f.Attempt <= j.Attempt {
 		return
 	}
@@ -265,7 +265,7 @@ func (s *state) holdBack(settingLost map[int64]bool, now time.Time) {
 		case i >= 0:
 			j.State, j.Reason = model.Paused, fmt.Sprintf("it waits for job %d, which is lost or has failed", after[i])
 			s.note(j, "paused: "+j.Reason)
-		case s.jobs.doubtful[number(j.ID)]:
+		case s.jobs.stale[number(j.ID)]:
 			j.State, j.Reason = model.Paused, "the state was damaged, and it may have been cancelled"
 			s.note(j, "paused, because it may have been cancelled; if not, use `gpuwatch resume`")
 		}

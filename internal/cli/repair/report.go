@@ -19,16 +19,16 @@ type Report struct {
 	changed   bool
 
 	jobs, leases, alerts int
-	missing, doubtful    map[string]int
+	missing, stale       map[string]int
 	findings             map[int64]finding
 }
 
 func (r *Report) describe(s *state, changed bool) {
 	r.damage, r.changed, r.findings = s.remains.Damage, changed, s.findings
 	r.jobs, r.leases, r.alerts = len(s.jobs.records), len(s.leases.records), len(s.alerts.records)
-	r.missing, r.doubtful = s.remains.Missing, map[string]int{}
+	r.missing, r.stale = s.remains.Missing, map[string]int{}
 	for name, keys := range s.remains.Doubtful {
-		r.doubtful[name] = len(keys)
+		r.stale[name] = len(keys)
 	}
 }
 
@@ -48,8 +48,8 @@ func (r *Report) String() string {
 	if len(r.missing) > 0 {
 		line("Records that could not be read: %s.", counts(r.missing))
 	}
-	if len(r.doubtful) > 0 {
-		line("Records that may be out of date: %s.", counts(r.doubtful))
+	if len(r.stale) > 0 {
+		line("Records that may be out of date: %s.", counts(r.stale))
 	}
 	if len(r.findings) > 0 {
 		r.writeFindings(&b)

@@ -16,7 +16,7 @@ import (
 // copied as they are.
 type state struct {
 	remains     *store.Remains
-	vitals      table[map[string]json.RawMessage] // keeps the fields that are not repair's business
+	counters    table[map[string]json.RawMessage] // keeps the fields that are not repair's business
 	submissions table[model.Submission]
 	settings    table[json.RawMessage]
 	jobs        table[model.Job]
@@ -35,7 +35,7 @@ type gpu struct {
 
 func load(r *store.Remains) *state {
 	s := &state{remains: r, findings: map[int64]finding{}}
-	s.vitals.load(r, "vitals")
+	s.counters.load(r, "vitals")
 	s.submissions.load(r, "submissions")
 	s.settings.load(r, "settings")
 	s.jobs.load(r, "jobs")
@@ -54,7 +54,7 @@ func load(r *store.Remains) *state {
 
 func (s *state) save() (changed bool, err error) {
 	for _, save := range []func(*store.Remains) (bool, error){
-		s.vitals.save, s.submissions.save, s.settings.save, s.jobs.save, s.leases.save, s.gpus.save, s.alerts.save, s.reaps.save,
+		s.counters.save, s.submissions.save, s.settings.save, s.jobs.save, s.leases.save, s.gpus.save, s.alerts.save, s.reaps.save,
 	} {
 		tableChanged, tableErr := save(s.remains)
 		changed, err = changed || tableChanged, errors.Join(err, tableErr)
@@ -70,26 +70,26 @@ func (s *state) raise(counter string, least int64) {
 	if s.counter(counter) >= least {
 		return
 	}
-	vitals := map[string]json.RawMessage{}
-	if stored := s.vitals.records["only"]; stored != nil {
-		maps.Copy(vitals, *stored)
+	counters := map[string]json.RawMessage{}
+	if stored := s.counters.records["only"]; stored != nil {
+		maps.Copy(counters, *stored)
 	}
-	vitals[counter] = fmt.Append(nil, least)
-	s.vitals.records["only"] = &vitals
+	counters[counter] = fmt.Append(nil, least)
+	s.counters.records["only"] = &counters
 }
 
 func (s *state) counter(name string) (value int64) {
-	if vitals := s.vitals.records["only"]; vitals != nil {
-		_ = json.Unmarshal((*vitals)[name], &value) // zero if it is not there
+	if counters := s.counters.records["only"]; counters != nil {
+		_ = json.Unmarshal((*counters)[name], &value) // zero if it is not there
 	}
 	return value
 }
 
 // A table is one of the store's, decoded.
 type table[T any] struct {
-	name     string
-	records  map[string]*T
-	doubtful map[string]bool
+	name    string
+	records map[string]*T
+	stale   map[string]bool
 	// loaded is each record as it was encoded at first. One that is unchanged keeps its stored bytes.
 	loaded map[string][]byte
 }
@@ -109,7 +109,7 @@ func (t *table[T]) load(r *store.Remains, name string) {
 		t.records[key] = record
 	}
 	for _, key := range r.Doubtful[name] {
-		t.doubtful[key] = true
+		t.stale[key] = true
 	}
 }
 

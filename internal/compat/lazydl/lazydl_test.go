@@ -47,7 +47,7 @@ func TestDeadEntriesGoAndLivingOnesHoldTheirGPUs(t *testing.T) {
 	client.RPush(ctx, queueKey, fmt.Sprintf(`{ "system_pid" : %d, "note": "\u4efb" }`, dead.PID), waiting)
 
 	w.Sees("0,1 2")
-	w.Told(event.LeaseReaped, event.LeaseReaped, event.LeaseReaped)
+	w.Raised(event.LeaseReaped, event.LeaseReaped, event.LeaseReaped)
 	same(t, client.HKeys(ctx, occupiedKey).Val(), []string{"mine"})
 	same(t, slices.Sorted(slices.Values(client.HKeys(ctx, runningKey).Val())), []string{"mine", "on the CPU", "root's"})
 	same(t, client.LRange(ctx, queueKey, 0, -1).Val(), []string{waiting})
@@ -62,7 +62,7 @@ func TestWhatIsMalformedIsReportedOnceAndLeft(t *testing.T) {
 	for range 3 {
 		w.Sees("")
 	}
-	w.Told(slices.Repeat([]event.Type{event.StoreFailed}, 4)...)
+	w.Raised(slices.Repeat([]event.Type{event.StoreFailed}, 4)...)
 	same(t, server.Client().HLen(t.Context(), runningKey).Val(), 3)
 	same(t, server.Client().Get(t.Context(), occupiedKey).Val(), "junk")
 }

@@ -67,7 +67,7 @@ func TestDeadHoldersAreReapedOnceTheirGPUIsEmpty(t *testing.T) {
 	w.Now.GPUs[0].Processes = empty
 	w.Pass(59 * time.Second)
 	w.Sees("1 2")
-	w.Told(event.LeaseReaped)
+	w.Raised(event.LeaseReaped)
 
 	w.Now.GPUs[1].Processes = busy // and the minute starts again
 	w.Sees("1 2")
@@ -77,7 +77,7 @@ func TestDeadHoldersAreReapedOnceTheirGPUIsEmpty(t *testing.T) {
 	w.Sees("1 2")
 	w.Pass(time.Second)
 	w.Sees("2")
-	w.Told(event.LeaseReaped)
+	w.Raised(event.LeaseReaped)
 	l.idle("1 0")
 }
 
@@ -100,7 +100,7 @@ func TestALeaseIsPutBackIntoAPoolThatForgotIt(t *testing.T) {
 	l.scriptGet(os.Getpid())
 	w.Sees("0")
 	w.Sees("0")
-	w.Told(event.LeaseIntruded)
+	w.Raised(event.LeaseIntruded)
 	w.Drop("1")
 	w.Sees("0")
 	l.idle("")

@@ -89,8 +89,8 @@ type reserved struct {
 	err   error
 }
 
-// tellOfReservations adds them to a draft. free says that its news is of free GPUs.
-func (f *firing) tellOfReservations(d *draft.Draft, free bool) {
+// notifyOfReservations adds them to a draft. free says that its news is of free GPUs.
+func (f *firing) notifyOfReservations(d *draft.Draft, free bool) {
 	for _, r := range f.reserved {
 		whose, who := "reserved for "+r.user, r.user
 		if r.user == d.Reader {

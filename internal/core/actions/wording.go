@@ -34,7 +34,7 @@ func (r *Rules) draft(f *firing, part rules.Change, reader string) draft.Draft {
 	if part.Causes != nil {
 		d := r.draftReaction(part, reader)
 		d.Event, d.Origin = part.Event, "Rule: "+f.rule.Name
-		f.tellOfReservations(&d, false)
+		f.notifyOfReservations(&d, false)
 		return d
 	}
 	if f.alert != nil {
@@ -61,7 +61,7 @@ func (r *Rules) draft(f *firing, part rules.Change, reader string) draft.Draft {
 	case len(e.Cards) == 0: // the readings of what has gone are stale
 		d.Processes = nil
 	}
-	f.tellOfReservations(&d, news.Free)
+	f.notifyOfReservations(&d, news.Free)
 	if f.alert != nil {
 		d.Origin = f.alert.Origin()
 	}

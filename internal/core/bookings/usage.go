@@ -16,7 +16,7 @@ func GPUHours(times []placement.Booking, now time.Time) (hours float64) {
 }
 
 // Peak returns the most GPUs that some times have at once, of those that overlap a span, and when.
-func Peak(times []placement.Booking, within model.Span) (most int, at time.Time) {
+func Peak(times []placement.Booking, within model.Span) (peak int, at time.Time) {
 	for _, k := range times {
 		if !k.Overlaps(within) {
 			continue
@@ -27,9 +27,9 @@ func Peak(times []placement.Booking, within model.Span) (most int, at time.Time)
 				count += other.Count
 			}
 		}
-		if count > most {
-			most, at = count, k.Start
+		if count > peak {
+			peak, at = count, k.Start
 		}
 	}
-	return most, at
+	return peak, at
 }

@@ -29,7 +29,7 @@ type Sampling struct {
 	out *effect.Buffer
 	cfg *config.Config
 
-	wanted, recheck, reopen bool
+	requested, recheck, reopen bool
 	// The next sample is at the earliest of these.
 	regular, followUp     time.Time
 	followUpGap, retryGap time.Duration
@@ -58,12 +58,12 @@ func NewSampling(out *effect.Buffer, cfg *config.Config) *Sampling {
 // SetConfig takes a config that has been read again.
 func (s *Sampling) SetConfig(cfg *config.Config) { s.cfg, s.regular = cfg, s.out.Now() }
 
-// Want asks for a sample.
-func (s *Sampling) Want() { s.wanted = true }
+// RequestSample asks for a sample.
+func (s *Sampling) RequestSample() { s.requested = true }
 
 // Recheck asks for one on behalf of an exit or a request, which for rules is a check
 // that costs no try.
-func (s *Sampling) Recheck() { s.wanted, s.recheck = true, true }
+func (s *Sampling) Recheck() { s.requested, s.recheck = true, true }
 
 // TakeRecheck reports whether Recheck has been called since it was last asked.
 func (s *Sampling) TakeRecheck() bool {
@@ -91,7 +91,7 @@ func (s *Sampling) Next() time.Time { return effect.Earliest(s.regular, s.follow
 func (s *Sampling) Tick() {
 	now := s.out.Now()
 	if s.out.Due(s.regular) {
-		s.regular, s.wanted = now.Add(max(s.cfg.Sampler.Interval, s.retryGap)), true
+		s.regular, s.requested = now.Add(max(s.cfg.Sampler.Interval, s.retryGap)), true
 	}
 	if s.out.Due(s.followUp) {
 		s.followUp, s.followUpGap = time.Time{}, 3*s.followUpGap
@@ -104,7 +104,7 @@ func (s *Sampling) Tick() {
 
 // Order starts a sample if one is wanted and none is under way.
 func (s *Sampling) Order(driverReleased bool) {
-	if !s.wanted || s.Busy() {
+	if !s.requested || s.Busy() {
 		return
 	}
 	timeout := s.pace.Timeout()
@@ -112,7 +112,7 @@ func (s *Sampling) Order(driverReleased bool) {
 		timeout = model.OpenTimeout
 	}
 	s.out.Do(effect.Sample{Close: s.reopen || driverReleased, Skip: driverReleased, Timeout: timeout})
-	s.ordered, s.began, s.wanted, s.reopen = s.ordered+1, s.out.Now(), false, false
+	s.ordered, s.began, s.requested, s.reopen = s.ordered+1, s.out.Now(), false, false
 }
 
 // Busy reports whether a sample is under way.

@@ -54,8 +54,8 @@ type QueueRequest struct {
 	// Fold lets a job of a sweep stand for those like it. A watcher that ignores this
 	// lists them all, which sums up to the same.
 	Fold bool `json:"fold,omitempty"`
-	// Most, unless zero, keeps the running jobs and then the oldest.
-	Most int `json:"most"`
+	// Limit, unless zero, keeps the running jobs and then the oldest.
+	Limit int `json:"most"`
 	// User, Mine and States each leave out the jobs that do not match, if they are set.
 	User   string  `json:"user,omitempty"`
 	Mine   bool    `json:"mine,omitempty"`

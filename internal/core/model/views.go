@@ -27,8 +27,8 @@ type JobView struct {
 	ExpectedStart *Estimate `json:"expected_start"`
 	// Owner is the host that accepted it, and so the HOST of HOST:ID.
 	Owner string `json:"owner"`
-	// Wants is how many GPUs it asks for.
-	Wants int `json:"gpu_count"`
+	// GPUCount is how many GPUs it asks for.
+	GPUCount int `json:"gpu_count"`
 	// MIG is the profile that it asks for, and Devices has the UUIDs of its GPUs or its instance.
 	MIG     string   `json:"mig,omitempty"`
 	Devices []string `json:"devices,omitempty"`

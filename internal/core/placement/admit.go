@@ -36,7 +36,7 @@ func Admit(h Host, times []Booking) (Allotment, error) {
 	if k.Named {
 		asked = text.GPUs(k.GPUs)
 	}
-	refusal := fmt.Sprintf("cannot book %s %s: %s", asked, k.Format(h.Now), Describe(newBoard(&h).obstaclesTo(k), h.Now))
+	refusal := fmt.Sprintf("cannot book %s %s: %s", asked, k.Format(h.Now), Describe(newPlanner(&h).obstaclesTo(k), h.Now))
 	for _, shift := range shifts(&h, times) {
 		moved := slices.Clone(times)
 		for i := range moved {
@@ -92,7 +92,7 @@ func prospectOf(h Host, added []Booking) (p prospect) {
 	}
 	SortBookings(h.Bookings)
 	last := h.Bookings[len(h.Bookings)-1].Start
-	for a := range newBoard(&h).allot(last.Add(1), noCost) {
+	for a := range newPlanner(&h).allot(last.Add(1), noCost) {
 		if len(added) > 0 && a.is(&added[0]) {
 			p.first = a.export()
 		}
@@ -121,18 +121,18 @@ func (p prospect) worseThan(before prospect) (hurt []Booking) {
 }
 
 // obstaclesTo returns the bookings and the leases that compete with k.
-func (b *board) obstaclesTo(k *Booking) (obstacles []Obstacle) {
-	wants := func(gpu int) bool { return !k.Named || slices.Contains(k.GPUs, gpu) }
+func (p *planner) obstaclesTo(k *Booking) (obstacles []Obstacle) {
+	mayUse := func(gpu int) bool { return !k.Named || slices.Contains(k.GPUs, gpu) }
 	byCount := false
-	for i := range b.Bookings {
-		if other := &b.Bookings[i]; other.Overlaps(k.Span) && (!other.Named || slices.ContainsFunc(other.GPUs, wants)) {
+	for i := range p.Bookings {
+		if other := &p.Bookings[i]; other.Overlaps(k.Span) && (!other.Named || slices.ContainsFunc(other.GPUs, mayUse)) {
 			obstacles, byCount = append(obstacles, Obstacle{Booking: other}), byCount || !other.Named
 		}
 	}
-	for _, c := range b.cards {
+	for _, c := range p.cards {
 		o := option{card: c}
-		if c.instance == nil && (byCount || wants(c.Index)) { // what keeps another booking off a GPU may push it onto k's
-			o.addWork(k, b.Now)
+		if c.instance == nil && (byCount || mayUse(c.Index)) { // what keeps another booking off a GPU may push it onto k's
+			o.addWork(k, p.Now)
 		}
 		obstacles = append(obstacles, slices.DeleteFunc(o.obstacles, func(x Obstacle) bool { return x.severity != staying })...)
 	}

@@ -112,7 +112,7 @@ type allotment struct {
 
 // Allot returns the GPUs of each booking that has begun.
 func Allot(h Host) (present []Allotment) {
-	for a := range newBoard(&h).allot(h.Now, noCost) {
+	for a := range newPlanner(&h).allot(h.Now, noCost) {
 		present = append(present, a.export())
 	}
 	return present
@@ -125,7 +125,7 @@ func AllotAhead(h Host) (all []Allotment) {
 		return nil
 	}
 	lastStart := h.Bookings[len(h.Bookings)-1].Start
-	for a := range newBoard(&h).allot(lastStart.Add(1), func(_ *Booking, c *card) int { return -int(c.freeIn / time.Second) }) {
+	for a := range newPlanner(&h).allot(lastStart.Add(1), func(_ *Booking, c *card) int { return -int(c.freeIn / time.Second) }) {
 		all = append(all, a.export())
 	}
 	return all
@@ -144,16 +144,16 @@ func (a allotment) export() Allotment {
 
 // allot chooses the cards of the bookings that have begun, or begin before a time.
 // Nothing is kept of the choice until a booking begins: each plan makes it anew.
-func (b *board) allot(until time.Time, cost func(*Booking, *card) int) iter.Seq[allotment] {
+func (p *planner) allot(until time.Time, cost func(*Booking, *card) int) iter.Seq[allotment] {
 	return func(yield func(allotment) bool) {
 		var earlier []allotment
-		for i := range b.Bookings {
-			k := &b.Bookings[i]
-			if !k.begun(b.Now) && !k.Start.Before(until) {
+		for i := range p.Bookings {
+			k := &p.Bookings[i]
+			if !k.begun(p.Now) && !k.Start.Before(until) {
 				return
 			}
 			earlier = slices.DeleteFunc(earlier, func(a allotment) bool { return !a.Overlaps(k.Span) })
-			options := b.options(k, earlier, b.Bookings[i+1:])
+			options := p.options(k, earlier, p.Bookings[i+1:])
 			slices.SortFunc(options, func(x, y option) int {
 				return cmp.Or(
 					cmp.Compare(x.worst, y.worst),
@@ -163,7 +163,7 @@ func (b *board) allot(until time.Time, cost func(*Booking, *card) int) iter.Seq[
 					model.TrueFirst(!x.needed.IsZero(), !y.needed.IsZero()), x.needed.Compare(y.needed),
 					cmp.Compare(cost(k, x.card), cost(k, y.card)),
 					// Other requests are served from the front.
-					cmp.Compare(b.Limits.rank(y.Index), b.Limits.rank(x.Index)), cmp.Compare(y.Index, x.Index),
+					cmp.Compare(p.Limits.rank(y.Index), p.Limits.rank(x.Index)), cmp.Compare(y.Index, x.Index),
 				)
 			})
 			a := allotment{k, options[:min(k.Count, len(options))]}
@@ -175,14 +175,14 @@ func (b *board) allot(until time.Time, cost func(*Booking, *card) int) iter.Seq[
 }
 
 // options returns the cards that k may have, given the bookings before and after it.
-func (b *board) options(k *Booking, earlier []allotment, later []Booking) (options []option) {
-	for _, c := range b.cards {
+func (p *planner) options(k *Booking, earlier []allotment, later []Booking) (options []option) {
+	for _, c := range p.cards {
 		// A booking is of whole cards. Only a drain takes a split one, and its instances with it.
 		if c.instance != nil || len(c.Instances) > 0 && !k.isDrain() || k.Named && !slices.Contains(k.GPUs, c.Index) {
 			continue
 		}
 		o := option{card: c}
-		o.addWork(k, b.Now)
+		o.addWork(k, p.Now)
 		if !k.isDrain() {
 			o.addBookings(k, earlier, later)
 		}

@@ -87,7 +87,7 @@ func (h *Host) horizon(need *model.Need) time.Time {
 // bookedFor returns, by GPU, the first booking of others that a user would run into by
 // a time. Bookings by count keep out of the way as far as they can: of GPUs that serve
 // them equally well, they take those for which wish is lowest.
-func (b *board) bookedFor(user string, until time.Time, wish func(*card) int) map[int]*Booking {
+func (p *planner) bookedFor(user string, until time.Time, wish func(*card) int) map[int]*Booking {
 	var booked map[int]*Booking
 	cost := func(k *Booking, c *card) int {
 		if k.admits(user) {
@@ -95,7 +95,7 @@ func (b *board) bookedFor(user string, until time.Time, wish func(*card) int) ma
 		}
 		return wish(c)
 	}
-	for a := range b.allot(until, cost) {
+	for a := range p.allot(until, cost) {
 		for _, o := range a.options {
 			if booked == nil {
 				booked = map[int]*Booking{}
@@ -109,11 +109,11 @@ func (b *board) bookedFor(user string, until time.Time, wish func(*card) int) ma
 }
 
 // barBooked keeps r off the cards on which it would run into a booking of others.
-func (b *board) barBooked(r *Request, fits []fit) {
-	if len(b.Bookings) == 0 {
+func (p *planner) barBooked(r *Request, fits []fit) {
+	if len(p.Bookings) == 0 {
 		return
 	}
-	booked := b.bookedFor(r.User, b.horizon(&r.Need), func(c *card) int {
+	booked := p.bookedFor(r.User, p.horizon(&r.Need), func(c *card) int {
 		switch i := slices.IndexFunc(fits, func(f fit) bool { return f.Index == c.Index }); {
 		case i >= 0 && fits[i].barrier == none:
 			return 2
@@ -124,34 +124,34 @@ func (b *board) barBooked(r *Request, fits []fit) {
 	})
 	for i, f := range fits {
 		// To a launch rule, a GPU does not look idle while it is booked.
-		if k := booked[f.Index]; k != nil && (f.barrier == none || f.coming || f.barrier == notOffered && k.begun(b.Now)) {
+		if k := booked[f.Index]; k != nil && (f.barrier == none || f.coming || f.barrier == notOffered && k.begun(p.Now)) {
 			fits[i].barrier, fits[i].coming, fits[i].runsInto = bookedForOther, false, k
 		}
 	}
 }
 
 // checkBookings returns an error if a lease would run into a booking of others by lasting until a time.
-func (b *board) checkBookings(l *model.Lease, until time.Time) error {
+func (p *planner) checkBookings(l *model.Lease, until time.Time) error {
 	if l.Preemptible || len(l.GPUs) == 0 || l.Expires.IsZero() || !until.After(l.Expires) {
 		return nil
 	}
-	if b.Snapshot == nil && len(b.Bookings) > 0 && b.Bookings[0].Start.Before(until) {
-		return fmt.Errorf("%s begins before then, and the GPUs cannot be read now", b.Bookings[0].Name())
+	if p.Snapshot == nil && len(p.Bookings) > 0 && p.Bookings[0].Start.Before(until) {
+		return fmt.Errorf("%s begins before then, and the GPUs cannot be read now", p.Bookings[0].Name())
 	}
-	booked := b.bookedFor(l.User.Name, until, func(c *card) int {
+	booked := p.bookedFor(l.User.Name, until, func(c *card) int {
 		return count(l.GPUs, func(gpu int) bool { return gpu == c.Index })
 	})
 	for _, gpu := range l.GPUs {
 		if k := booked[gpu]; k != nil {
-			return fmt.Errorf("GPU %d is %s (%s)", gpu, k.state(b.Now), k.Name())
+			return fmt.Errorf("GPU %d is %s (%s)", gpu, k.state(p.Now), k.Name())
 		}
 	}
 	return nil
 }
 
 // ownedOrBooked counts a user's GPUs, with those that a booking of theirs keeps unused.
-func (b *board) ownedOrBooked(user string) float64 {
-	return b.owned(user) + float64(count(b.cards, func(c *card) bool {
+func (p *planner) ownedOrBooked(user string) float64 {
+	return p.owned(user) + float64(count(p.cards, func(c *card) bool {
 		return c.instance == nil && c.booking.admits(user) && c.booking.Users[0] == user && !c.leased()
 	}))
 }

@@ -20,15 +20,15 @@ type refusal struct {
 // Explain makes the same plan as Plan, and keeps the grounds for it.
 func (q *Queue) Explain(h Host) *Explanation {
 	x := &Explanation{host: h, queue: q, starting: map[int64]bool{}, refusals: map[*line]*refusal{}}
-	start, b := newBoard(&h), newBoard(&h)
-	for _, c := range b.cards {
+	start, p := newPlanner(&h), newPlanner(&h)
+	for _, c := range p.cards {
 		if !c.offered.Now && c.host.WhyNotOffered != nil && q.Len() > 0 {
 			c.whyNotOffered, c.offeredIn = c.host.WhyNotOffered(c.Index)
 		}
 	}
-	for _, users := range []roster{q.withGPUs, q.withoutGPUs} {
+	for _, users := range []linesByUser{q.withGPUs, q.withoutGPUs} {
 		users.walk(start.use, func(e *entry) step {
-			if d := b.decide(&e.Request); d.cause != granted {
+			if d := p.decide(&e.Request); d.cause != granted {
 				x.refusals[e.line] = &refusal{decision: d}
 				return skipLine
 			}
@@ -42,7 +42,7 @@ func (q *Queue) Explain(h Host) *Explanation {
 // First returns the first n requests for GPUs, in the order in which they would be
 // served if each could be.
 func (q *Queue) First(h Host, n int) (first []Request) {
-	q.withGPUs.walk(newBoard(&h).use, func(e *entry) step {
+	q.withGPUs.walk(newPlanner(&h).use, func(e *entry) step {
 		if len(first) == n {
 			return stop
 		}
@@ -59,7 +59,7 @@ func (x *Explanation) Place(id int64) (place int) {
 	if wanted == nil {
 		return 0
 	}
-	x.queue.rosterOf(wanted.line).walk(newBoard(&x.host).use, func(e *entry) step {
+	x.queue.linesOf(wanted.line).walk(newPlanner(&x.host).use, func(e *entry) step {
 		if place++; e == wanted {
 			return stop
 		}

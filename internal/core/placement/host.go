@@ -98,10 +98,10 @@ func (v Verdicts) Add(condition *rules.Expr, holdsOn []int, s, emptied *sampler.
 	for i := range s.GPUs {
 		if index := s.GPUs[i].Index; !v[index].OnceFree {
 			// A window cannot be foreseen. Behind a lease it is taken to hold.
-			truth := condition.Match(emptied, i)
+			value := condition.Match(emptied, i)
 			v[index] = Verdict{
-				OnceFree: truth == rules.True || truth == rules.Unknown && s.Leased(index),
-				Windowed: truth == rules.Unknown && condition.HasWindow() || v[index].Windowed,
+				OnceFree: value == rules.True || value == rules.Unknown && s.Leased(index),
+				Windowed: value == rules.Unknown && condition.HasWindow() || v[index].Windowed,
 			}
 		}
 	}

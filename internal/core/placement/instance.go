@@ -53,10 +53,10 @@ func (c *card) suits(need *model.Need) bool {
 }
 
 // placeOnInstance grants the smallest that is free. keep_free counts only whole cards.
-func (b *board) placeOnInstance(d *decision) {
+func (p *planner) placeOnInstance(d *decision) {
 	r := d.request
-	d.fits = b.fits(r)
-	free := b.freeByTier(d.fits)
+	d.fits = p.fits(r)
+	free := p.freeByTier(d.fits)
 	bySize := func(x, y fit) int {
 		return cmp.Or(cmp.Compare(x.size(), y.size()), cmp.Compare(valueOr(x.MemoryTotal, 0), valueOr(y.MemoryTotal, 0)))
 	}
@@ -73,15 +73,15 @@ func (b *board) placeOnInstance(d *decision) {
 	if best.ownedBy(r.User) && len(free) > 0 {
 		toOwn = 0
 	}
-	switch d.quota, d.owned = b.fullQuota(d.limits.QuotasFor(r.Need), toOwn); {
+	switch d.quota, d.owned = p.fullQuota(d.limits.QuotasFor(r.Need), toOwn); {
 	case d.quota != nil:
 		d.cause = overQuota
 	case len(free) == 0:
 		d.cause = tooFewGPUs
-		b.hold(d, 0)
+		p.hold(d, 0)
 	default:
 		d.gpus, d.instance, d.borrowed = []int{best.Index}, best.UUID, best.heldFor != nil
-		b.cards[slices.Index(b.cards, best.card)] = best.granted(r, b.Now)
+		p.cards[slices.Index(p.cards, best.card)] = best.granted(r, p.Now)
 	}
 }
 

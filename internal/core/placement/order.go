@@ -38,9 +38,9 @@ const (
 	stop
 )
 
-// walk shows the roster's requests to serve, in order, and touches only those
+// walk shows the users' requests to serve, in order, and touches only those
 // that it shows. use gives a user's standing at the start.
-func (r roster) walk(use func(user string) float64, serve func(*entry) step) {
+func (r linesByUser) walk(use func(user string) float64, serve func(*entry) step) {
 	var turns heap[*turn]
 	for user, lines := range r {
 		turns.push(&turn{use: use(user), lines: lines, frontier: heap[visit]{{lines[0].entries[0]}}})

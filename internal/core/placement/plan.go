@@ -17,18 +17,18 @@ func (q *Queue) Plan(h Host) []Grant {
 	if q.Len() == 0 {
 		return nil
 	}
-	b := newBoard(&h)
-	full := func(*Request) bool { return !slices.ContainsFunc(b.cards, (*card).open) }
-	return append(b.serve(q.withGPUs, full), b.serve(q.withoutGPUs, func(*Request) bool { return false })...)
+	p := newPlanner(&h)
+	full := func(*Request) bool { return !slices.ContainsFunc(p.cards, (*card).open) }
+	return append(p.serve(q.withGPUs, full), p.serve(q.withoutGPUs, func(*Request) bool { return false })...)
 }
 
 // serve decides on the requests in their order, until done says that no later one matters.
-func (b *board) serve(requests roster, done func(next *Request) bool) (grants []Grant) {
-	requests.walk(b.use, func(e *entry) step {
+func (p *planner) serve(requests linesByUser, done func(next *Request) bool) (grants []Grant) {
+	requests.walk(p.use, func(e *entry) step {
 		if done(&e.Request) {
 			return stop
 		}
-		d := b.decide(&e.Request)
+		d := p.decide(&e.Request)
 		if d.cause != granted {
 			return skipLine
 		}
@@ -38,12 +38,12 @@ func (b *board) serve(requests roster, done func(next *Request) bool) (grants []
 	return grants
 }
 
-// behindAll returns the board as a request finds it that comes after all that wait,
+// behindAll returns the planner as a request finds it that comes after all that wait,
 // except for those that would give way to it.
-func (q *Queue) behindAll(h *Host) *board {
-	b := newBoard(h)
-	b.serve(q.withGPUs, func(r *Request) bool { return r.Need.Preemptible })
-	return b
+func (q *Queue) behindAll(h *Host) *planner {
+	p := newPlanner(h)
+	p.serve(q.withGPUs, func(r *Request) bool { return r.Need.Preemptible })
+	return p
 }
 
 // Try decides on a request that cannot wait, and so comes after all that do. It is
@@ -54,12 +54,12 @@ func (q *Queue) Try(h Host, r Request, among []int) (Grant, error) {
 		q.Remove(r.ID)
 		defer q.Add(e.Request)
 	}
-	b := q.behindAll(&h)
-	for i, c := range b.cards {
-		b.cards[i] = c.picked()
+	p := q.behindAll(&h)
+	for i, c := range p.cards {
+		p.cards[i] = c.picked()
 	}
 	r.Need.GPUIDs = among
-	d := b.decide(&r)
+	d := p.decide(&r)
 	if d.cause != granted {
 		return Grant{}, errors.New(d.word(&h))
 	}
@@ -69,7 +69,7 @@ func (q *Queue) Try(h Host, r Request, among []int) (Grant, error) {
 // Extend decides whether a lease may keep its GPUs until a time. It may unless it would
 // run into a booking, or has borrowed them and would delay the request for which they are held.
 func (q *Queue) Extend(h Host, l *model.Lease, until time.Time) error {
-	if err := newBoard(&h).checkBookings(l, until); err != nil || !l.Borrowed {
+	if err := newPlanner(&h).checkBookings(l, until); err != nil || !l.Borrowed {
 		return err
 	}
 	if h.Snapshot == nil && len(q.withGPUs) > 0 {
@@ -83,8 +83,8 @@ func (q *Queue) Extend(h Host, l *model.Lease, until time.Time) error {
 	return nil
 }
 
-// A board is a host with the grants and holds that a plan has made so far.
-type board struct {
+// A planner is a host with the grants and holds that a plan has made so far.
+type planner struct {
 	*Host
 	cards   []*card
 	started map[int64]int  // by group
@@ -93,20 +93,20 @@ type board struct {
 	makingRoom bool
 }
 
-func newBoard(h *Host) *board {
-	b := &board{Host: h, started: map[int64]int{}, onCPU: map[string]int{}}
+func newPlanner(h *Host) *planner {
+	p := &planner{Host: h, started: map[int64]int{}, onCPU: map[string]int{}}
 	if h.Snapshot != nil {
-		b.cards = make([]*card, len(h.Snapshot.GPUs))
-		for i := range b.cards {
-			b.cards[i] = newCard(h, &h.Snapshot.GPUs[i])
+		p.cards = make([]*card, len(h.Snapshot.GPUs))
+		for i := range p.cards {
+			p.cards[i] = newCard(h, &h.Snapshot.GPUs[i])
 		}
 	}
 	for i := range h.Instances {
 		in := &h.Instances[i]
 		c := newCard(&in.Host, in.GPU())
-		c.instance, b.cards = in, append(b.cards, c)
+		c.instance, p.cards = in, append(p.cards, c)
 	}
-	return b
+	return p
 }
 
 // A decision is what became of one request, and the grounds for it.
@@ -143,8 +143,8 @@ const (
 )
 
 // decide grants r its GPUs if it can, and otherwise lets it hold what it may.
-func (b *board) decide(r *Request) decision {
-	d := decision{request: r, limits: b.Limits.of(r.User)}
+func (p *planner) decide(r *Request) decision {
+	d := decision{request: r, limits: p.Limits.of(r.User)}
 	if limit := d.limits.TimeFor(r.Need.Time); limit != r.Need.Time {
 		d.request = new(*r)
 		d.request.Need.Time = limit
@@ -152,69 +152,69 @@ func (b *board) decide(r *Request) decision {
 	switch {
 	case d.limits.Check(r.Need) != nil: // the limit has changed since it was accepted
 		d.cause = overLimit
-	case r.GroupLimit > 0 && b.GroupRunning[r.Group]+b.started[r.Group] >= r.GroupLimit:
+	case r.GroupLimit > 0 && p.GroupRunning[r.Group]+p.started[r.Group] >= r.GroupLimit:
 		d.cause = groupFull
 	case r.Need.GPUs == 0:
-		b.placeOnCPU(&d)
-	case b.Snapshot == nil:
+		p.placeOnCPU(&d)
+	case p.Snapshot == nil:
 		d.cause = noSample
 	case r.Need.MIG != "":
-		b.placeOnInstance(&d)
+		p.placeOnInstance(&d)
 	default:
-		b.place(&d)
+		p.place(&d)
 	}
 	if d.cause == granted && r.GroupLimit > 0 {
-		b.started[r.Group]++
+		p.started[r.Group]++
 	}
 	return d
 }
 
-func (b *board) placeOnCPU(d *decision) {
+func (p *planner) placeOnCPU(d *decision) {
 	user := d.request.User
-	switch limit := b.Limits.MaxCPUJobs; {
-	case b.CPUDrained != "":
+	switch limit := p.Limits.MaxCPUJobs; {
+	case p.CPUDrained != "":
 		d.cause = cpuDrained
-	case limit > 0 && b.CPUJobs[user]+b.onCPU[user] >= limit:
+	case limit > 0 && p.CPUJobs[user]+p.onCPU[user] >= limit:
 		d.cause = cpuFull
 	default:
-		b.onCPU[user]++
+		p.onCPU[user]++
 	}
 }
 
-func (b *board) place(d *decision) {
+func (p *planner) place(d *decision) {
 	r, n := d.request, d.request.Need.GPUs
-	d.fits = b.fits(r)
-	free := b.freeByTier(d.fits)
+	d.fits = p.fits(r)
+	free := p.freeByTier(d.fits)
 	below := func(t tier) int { return min(n, count(free, func(f fit) bool { return f.tier < t })) }
 	// Of the n cards: how many would be new to the user, newly leased, and not borrowed.
 	toOwn, toLease, unheld := n-below(othersShared), n-below(borrowed), n-below(offered)
-	spare, held := b.spare()
-	if d.quota, d.owned = b.fullQuota(d.limits.QuotasFor(r.Need), float64(toOwn)); d.quota == nil && len(b.Bookings) > 0 {
-		d.quota, d.owned = fullQuota(d.limits.QuotasFor(r.Need), b.ownedOrBooked, float64(toLease))
+	spare, held := p.spare()
+	if d.quota, d.owned = p.fullQuota(d.limits.QuotasFor(r.Need), float64(toOwn)); d.quota == nil && len(p.Bookings) > 0 {
+		d.quota, d.owned = fullQuota(d.limits.QuotasFor(r.Need), p.ownedOrBooked, float64(toLease))
 	}
 	switch {
 	case d.quota != nil:
 		d.cause = overQuota
-		b.holdOwn(d, toOwn)
+		p.holdOwn(d, toOwn)
 	case len(free) < n:
 		d.cause = tooFewGPUs
-		b.hold(d, toLease-spare)
+		p.hold(d, toLease-spare)
 	case toLease > 0 && toLease > spare, unheld > 0 && unheld > spare-held:
 		d.cause = keptFree
-		b.hold(d, toLease-spare)
+		p.hold(d, toLease-spare)
 	default:
-		d.gpus = b.choose(free, n)
-		for i, c := range b.cards {
+		d.gpus = p.choose(free, n)
+		for i, c := range p.cards {
 			if c.instance == nil && slices.Contains(d.gpus, c.Index) {
-				b.cards[i], d.borrowed = c.granted(r, b.Now), d.borrowed || c.heldFor != nil
+				p.cards[i], d.borrowed = c.granted(r, p.Now), d.borrowed || c.heldFor != nil
 			}
 		}
 	}
 }
 
 // fullQuota returns the first quota that has no room for more GPUs, if there is one.
-func (b *board) fullQuota(quotas []model.Quota, more float64) (full *model.Quota, owned float64) {
-	return fullQuota(quotas, b.owned, more)
+func (p *planner) fullQuota(quotas []model.Quota, more float64) (full *model.Quota, owned float64) {
+	return fullQuota(quotas, p.owned, more)
 }
 
 func fullQuota(quotas []model.Quota, held func(user string) float64, more float64) (full *model.Quota, owned float64) {
@@ -226,9 +226,9 @@ func fullQuota(quotas []model.Quota, held func(user string) float64, more float6
 	return nil, 0
 }
 
-func (b *board) fits(r *Request) []fit {
-	fits := make([]fit, 0, len(b.cards))
-	for _, c := range b.cards {
+func (p *planner) fits(r *Request) []fit {
+	fits := make([]fit, 0, len(p.cards))
+	for _, c := range p.cards {
 		if !c.suits(&r.Need) {
 			continue
 		}
@@ -239,25 +239,25 @@ func (b *board) fits(r *Request) []fit {
 		}
 		fits = append(fits, fitOf(c, r, when))
 	}
-	b.barBooked(r, fits)
+	p.barBooked(r, fits)
 	return fits
 }
 
 // freeByTier returns the fits without a barrier, best first. Of shared cards
 // the fullest is best, which leaves the most room for a large sharer.
-func (b *board) freeByTier(fits []fit) []fit {
+func (p *planner) freeByTier(fits []fit) []fit {
 	free := slices.DeleteFunc(slices.Clone(fits), func(f fit) bool { return f.barrier != none })
 	slices.SortStableFunc(free, func(x, y fit) int {
 		if x.tier == y.tier && x.joinable() {
 			return cmp.Compare(x.room, y.room)
 		}
-		return cmp.Or(cmp.Compare(x.tier, y.tier), cmp.Compare(b.Limits.rank(x.Index), b.Limits.rank(y.Index)))
+		return cmp.Or(cmp.Compare(x.tier, y.tier), cmp.Compare(p.Limits.rank(x.Index), p.Limits.rank(y.Index)))
 	})
 	return free
 }
 
 // choose takes the best tiers whole, and from the next the closest cards.
-func (b *board) choose(free []fit, n int) []int {
+func (p *planner) choose(free []fit, n int) []int {
 	var taken, candidates []int
 	for _, f := range free {
 		switch last := free[n-1].tier; {
@@ -267,13 +267,13 @@ func (b *board) choose(free []fit, n int) []int {
 			candidates = append(candidates, f.Index)
 		}
 	}
-	return topologyOf(b.Snapshot.GPUs).complete(taken, candidates, n)
+	return topologyOf(p.Snapshot.GPUs).complete(taken, candidates, n)
 }
 
 // spare returns how many more cards keep_free allows to be leased, and how many
 // unleased ones are held.
-func (b *board) spare() (spare, held int) {
-	for _, c := range b.cards {
+func (p *planner) spare() (spare, held int) {
+	for _, c := range p.cards {
 		if c.instance == nil && !c.leased() && c.Unfit() == "" && c.booking == nil {
 			spare++
 			if c.heldFor != nil {
@@ -281,13 +281,13 @@ func (b *board) spare() (spare, held int) {
 			}
 		}
 	}
-	return spare - b.Limits.KeepFree, held
+	return spare - p.Limits.KeepFree, held
 }
 
 // owned counts a user's GPUs. A shared one counts once, and in full.
-func (b *board) owned(user string) float64 {
-	owned := b.Elsewhere[user]
-	for _, c := range b.cards {
+func (p *planner) owned(user string) float64 {
+	owned := p.Elsewhere[user]
+	for _, c := range p.cards {
 		if c.ownedBy(user) {
 			owned += c.size()
 		}
@@ -296,8 +296,8 @@ func (b *board) owned(user string) float64 {
 }
 
 // use is the standing by which users take turns.
-func (b *board) use(user string) float64 {
-	return b.Usage[user] + advance*b.owned(user)
+func (p *planner) use(user string) float64 {
+	return p.Usage[user] + advance*p.owned(user)
 }
 
 func count[T any](items []T, match func(T) bool) int {

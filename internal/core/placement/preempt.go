@@ -34,20 +34,20 @@ func (q *Queue) Preempt(h Host, leaving map[string]bool, may func(id int64) bool
 	slices.Reverse(running) // of those granted at one instant, the last
 	slices.SortStableFunc(running, func(a, b *sampler.Lease) int { return b.Since.Compare(a.Since) })
 
-	b := newBoard(&h).without(going)
-	q.withGPUs.walk(b.use, func(e *entry) step {
+	p := newPlanner(&h).without(going)
+	q.withGPUs.walk(p.use, func(e *entry) step {
 		if e.Need.Preemptible || len(running) == 0 {
 			return stop
 		}
 		if may(e.ID) {
-			victims := b.victims(&e.Request, running)
+			victims := p.victims(&e.Request, running)
 			for _, l := range victims {
 				preemptions = append(preemptions, Preemption{l.ID, e.ID})
 			}
-			b = b.without(victims)
+			p = p.without(victims)
 			running = slices.DeleteFunc(running, func(l *sampler.Lease) bool { return slices.Contains(victims, l) })
 		}
-		if b.decide(&e.Request).cause != granted {
+		if p.decide(&e.Request).cause != granted {
 			return skipLine
 		}
 		return served
@@ -56,8 +56,8 @@ func (q *Queue) Preempt(h Host, leaving map[string]bool, may func(id int64) bool
 }
 
 // victims picks from the candidates, which have the youngest first.
-func (b *board) victims(r *Request, candidates []*sampler.Lease) (best []*sampler.Lease) {
-	fitsWithout := func(gone []*sampler.Lease) bool { return b.without(gone).decide(r).cause == granted }
+func (p *planner) victims(r *Request, candidates []*sampler.Lease) (best []*sampler.Lease) {
+	fitsWithout := func(gone []*sampler.Lease) bool { return p.without(gone).decide(r).cause == granted }
 	if fitsWithout(nil) || !fitsWithout(candidates) {
 		return nil
 	}
@@ -90,13 +90,13 @@ func needed(order []*sampler.Lease, enough func(gone []*sampler.Lease) bool) []*
 	return gone
 }
 
-// without returns a copy of the board as it will be once some leases have ended, and
+// without returns a copy of the planner as it will be once some leases have ended, and
 // the readings of the empty cards have caught up.
-func (b *board) without(gone []*sampler.Lease) *board {
-	after := *b
-	after.cards, after.started = make([]*card, len(b.cards)), maps.Clone(b.started)
-	for i, c := range b.cards {
-		after.cards[i] = c.without(gone, b.Now)
+func (p *planner) without(gone []*sampler.Lease) *planner {
+	after := *p
+	after.cards, after.started = make([]*card, len(p.cards)), maps.Clone(p.started)
+	for i, c := range p.cards {
+		after.cards[i] = c.without(gone, p.Now)
 	}
 	return &after
 }
@@ -140,11 +140,11 @@ func (c *card) yieldsTo(r *Request, now time.Time) bool {
 
 // holdOwn lets a sharer that is over its quota hold GPUs, if it would not be on those of its
 // user where preemption makes room for it. Else the jobs that gave way would come straight back.
-func (b *board) holdOwn(d *decision, toOwn int) {
+func (p *planner) holdOwn(d *decision, toOwn int) {
 	r := d.request
-	own := count(d.fits, func(f fit) bool { return f.barrier == sharedFull && f.ownedBy(r.User) && f.yieldsTo(r, b.Now) })
-	if full, _ := b.fullQuota(d.limits.QuotasFor(r.Need), float64(toOwn-own)); full == nil {
-		b.hold(d, 0)
+	own := count(d.fits, func(f fit) bool { return f.barrier == sharedFull && f.ownedBy(r.User) && f.yieldsTo(r, p.Now) })
+	if full, _ := p.fullQuota(d.limits.QuotasFor(r.Need), float64(toOwn-own)); full == nil {
+		p.hold(d, 0)
 	}
 }
 

@@ -40,11 +40,11 @@ type Queue struct {
 	conditions map[string]int // how many lines use each
 	// Requests for no GPU are kept apart, so that a plan can stop looking at
 	// the others as soon as the GPUs are gone.
-	withGPUs, withoutGPUs roster
+	withGPUs, withoutGPUs linesByUser
 }
 
-// A roster holds each user's lines, ordered by their oldest requests.
-type roster map[string]heap[*line]
+// A linesByUser holds each user's lines, ordered by their oldest requests.
+type linesByUser map[string]heap[*line]
 
 type entry struct {
 	Request
@@ -107,7 +107,7 @@ func (q *Queue) Conditions() []string { return slices.Sorted(maps.Keys(q.conditi
 // with the same ID.
 func (q *Queue) Add(r Request) {
 	if q.entries == nil {
-		*q = Queue{map[int64]*entry{}, map[lineKey]*line{}, map[string]int{}, roster{}, roster{}}
+		*q = Queue{map[int64]*entry{}, map[lineKey]*line{}, map[string]int{}, linesByUser{}, linesByUser{}}
 	}
 	q.Remove(r.ID)
 	key := keyOf(&r)
@@ -119,7 +119,7 @@ func (q *Queue) Add(r Request) {
 	q.entries[r.ID] = e
 	l.entries.push(e)
 	if known {
-		q.rosterOf(l)[r.User].fix(l.at)
+		q.linesOf(l)[r.User].fix(l.at)
 	} else {
 		q.open(l)
 	}
@@ -135,7 +135,7 @@ func (q *Queue) Remove(id int64) {
 	l := e.line
 	l.entries.remove(e.at)
 	if len(l.entries) > 0 {
-		q.rosterOf(l)[e.User].fix(l.at)
+		q.linesOf(l)[e.User].fix(l.at)
 	} else {
 		q.close(l)
 	}
@@ -143,7 +143,7 @@ func (q *Queue) Remove(id int64) {
 
 func (q *Queue) open(l *line) {
 	q.lines[l.key] = l
-	users := q.rosterOf(l)
+	users := q.linesOf(l)
 	lines := users[l.key.user]
 	lines.push(l)
 	users[l.key.user] = lines
@@ -154,7 +154,7 @@ func (q *Queue) open(l *line) {
 
 func (q *Queue) close(l *line) {
 	delete(q.lines, l.key)
-	users := q.rosterOf(l)
+	users := q.linesOf(l)
 	lines := users[l.key.user]
 	lines.remove(l.at)
 	if users[l.key.user] = lines; len(lines) == 0 {
@@ -165,7 +165,7 @@ func (q *Queue) close(l *line) {
 	}
 }
 
-func (q *Queue) rosterOf(l *line) roster {
+func (q *Queue) linesOf(l *line) linesByUser {
 	if l.key.gpus == 0 {
 		return q.withoutGPUs
 	}

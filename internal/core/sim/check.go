@@ -41,11 +41,11 @@ type record struct {
 
 type jobRecord struct {
 	// user is set once the job has been accepted.
-	user          string
-	wantsMessage  bool
-	starts        int
-	last          *attempt
-	ended, mailed bool
+	user           string
+	expectsMessage bool
+	starts         int
+	last           *attempt
+	ended, mailed  bool
 }
 
 // A sighting is one sample, as the model took it.
@@ -286,7 +286,7 @@ func checkEnd(key jobKey, j *jobRecord) {
 		broken("promise 3", "job %d of %s is %q, and its end is in no history", key.id, key.owner.id, kept.State)
 	case told && (j.last == nil || j.last.result == nil || j.last.result.ExitCode != *kept.ExitCode):
 		broken("promise 4", "job %d of %s has the exit code %d, which its last attempt did not end with", key.id, key.owner.id, *kept.ExitCode)
-	case j.wantsMessage && !j.mailed:
+	case j.expectsMessage && !j.mailed:
 		broken("promise 5", "no message has told of the end of job %d of %s", key.id, key.owner.id)
 	}
 }

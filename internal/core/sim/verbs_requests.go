@@ -126,7 +126,7 @@ func (c *command) submit() {
 	c.request(func(from core.From) core.Input { return core.Submit{From: from, Request: r, Offer: offer} }, func(reply effect.Reply) {
 		for i := range r.Commands {
 			j := c.record.job(jobKey{c.watcher, reply.IDs[0] + int64(i)})
-			j.user, j.wantsMessage = c.user(), c.has("notify") && len(r.Commands) == 1
+			j.user, j.expectsMessage = c.user(), c.has("notify") && len(r.Commands) == 1
 		}
 	})
 }

@@ -92,7 +92,7 @@ func (o *Outbox) Add(item model.Delivery) {
 	}
 	n := o.notifiers[item.Notifier]
 	if n == nil {
-		o.results.add(parcel{items: []model.Delivery{item}}.end(errUnknownNotifier))
+		o.results.add(batch{items: []model.Delivery{item}}.end(errUnknownNotifier))
 		return
 	}
 	w := o.workers[item.Notifier]
@@ -134,7 +134,7 @@ func (o *Outbox) work(name string, w *worker) {
 		}
 		now := time.Now()
 		o.results.add(w.queue.expire(now))
-		p, ok := w.queue.take(now)
+		b, ok := w.queue.take(now)
 		if !ok {
 			due := w.queue.due()
 			o.mu.Unlock()
@@ -143,11 +143,11 @@ func (o *Outbox) work(name string, w *worker) {
 			continue
 		}
 		o.mu.Unlock()
-		err := o.send(n, p.message(now))
+		err := o.send(n, b.message(now))
 		o.mu.Lock()
 		// A try that Close cut off says nothing of the service, but may have reached someone.
 		if err == nil || o.ctx.Err() == nil || len(notify.Classify(err).Reached) > 0 {
-			o.results.add(w.queue.settle(p, err, time.Now()))
+			o.results.add(w.queue.settle(b, err, time.Now()))
 		}
 	}
 }

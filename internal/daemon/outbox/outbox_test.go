@@ -261,11 +261,11 @@ func TestEveryItemEndsOnceWhateverHappens(t *testing.T) {
 			r.fail(nil)
 			r.pass(2 * time.Hour)
 
-			told := 0
+			reported := 0
 			for _, m := range r.seen().sent {
-				told += 1 + m.Folded
+				reported += 1 + m.Folded
 			}
-			r.wantEnded(r.added - told)
+			r.wantEnded(r.added - reported)
 		})
 	}
 }

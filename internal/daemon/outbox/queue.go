@@ -21,12 +21,12 @@ const (
 
 // A queue holds what waits for one notifier, and decides what to send when.
 type queue struct {
-	traits  notify.Traits
-	streams []*stream // the one that was served longest ago comes first
-	size    int       // items in the streams
-	pace    bucket
-	rest    time.Time // the end of a rest that the service asked for
-	told    bool      // of the present outage
+	traits   notify.Traits
+	streams  []*stream // the one that was served longest ago comes first
+	size     int       // items in the streams
+	pace     bucket
+	rest     time.Time // the end of a rest that the service asked for
+	reported bool      // of the present outage
 }
 
 func (q *queue) reconfigure(traits notify.Traits) {
@@ -84,8 +84,8 @@ func (q *queue) abandon(err error) []Result {
 	var results []Result
 	for _, s := range q.streams {
 		s.releaseAll()
-		for _, p := range s.ready {
-			results = append(results, p.end(err)...)
+		for _, b := range s.ready {
+			results = append(results, b.end(err)...)
 		}
 	}
 	q.streams, q.size = nil, 0
@@ -97,18 +97,18 @@ func (q *queue) sendable(s *stream) time.Time {
 	return later(later(q.rest, s.notBefore), q.pace.available(paceBurst, q.traits.Gap))
 }
 
-// take removes the parcel to send now, if there is one. Settle must follow.
-func (q *queue) take(now time.Time) (parcel, bool) {
+// take removes the batch to send now, if there is one. Settle must follow.
+func (q *queue) take(now time.Time) (batch, bool) {
 	for i, s := range q.streams {
 		if len(s.ready) > 0 && !q.sendable(s).After(now) {
 			q.streams = append(slices.Delete(q.streams, i, i+1), s)
 			q.pace.spend(now, q.traits.Gap)
-			p := s.take(now)
-			q.size -= len(p.items)
-			return p, true
+			b := s.take(now)
+			q.size -= len(b.items)
+			return b, true
 		}
 	}
-	return parcel{}, false
+	return batch{}, false
 }
 
 // due returns when there is next something to do, or zero if never. It
@@ -135,27 +135,27 @@ func (q *queue) due() time.Time {
 }
 
 // settle takes the outcome of sending p.
-func (q *queue) settle(p parcel, err error, now time.Time) []Result {
+func (q *queue) settle(b batch, err error, now time.Time) []Result {
 	class := notify.Classify(err)
 	over := err == nil || class.Permanent
 	if over || len(class.Reached) > 0 {
-		s := q.stream(p.last().Message)
-		s.failures, s.lastErr, q.told = 0, nil, false
+		s := q.stream(b.last().Message)
+		s.failures, s.lastErr, q.reported = 0, nil, false
 	}
 	if over {
-		return p.end(err)
+		return b.end(err)
 	}
 
-	isNew := !p.items[0].Tried
-	results := p.delay(class)
-	// A parcel that reached some moves to a stream for the rest, so that one
+	isNew := !b.items[0].Tried
+	results := b.delay(class)
+	// A batch that reached some moves to a stream for the rest, so that one
 	// full mailbox does not hold up the next message to everyone.
-	s := q.stream(p.last().Message)
-	if isNew && s.failures == 0 && !q.told {
-		results[0].FirstFailure, q.told = true, true
+	s := q.stream(b.last().Message)
+	if isNew && s.failures == 0 && !q.reported {
+		results[0].FirstFailure, q.reported = true, true
 	}
-	s.retry(p, err, now)
-	q.size += len(p.items)
+	s.retry(b, err, now)
+	q.size += len(b.items)
 	q.rest = now.Add(class.RetryAfter)
 	return results
 }

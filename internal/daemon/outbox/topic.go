@@ -43,24 +43,24 @@ func topicOf(item model.Delivery, program bool) (name string, allowed allowance,
 // they come too fast. Other topics are not affected.
 type topic struct {
 	allowance
-	tokens     bucket
-	held       parcel
-	last       time.Time // when the latest item came
-	longestGap time.Duration
+	tokens bucket
+	held   batch
+	last   time.Time // when the latest item came
+	maxGap time.Duration
 }
 
 // hold notes the arrival of p, and keeps it if it is over the allowance.
-func (t *topic) hold(p parcel, now time.Time) bool {
+func (t *topic) hold(b batch, now time.Time) bool {
 	if !t.last.IsZero() {
-		t.longestGap = max(t.longestGap, now.Sub(t.last))
+		t.maxGap = max(t.maxGap, now.Sub(t.last))
 	}
 	t.last = now
 	if len(t.held.items) == 0 && !t.nextToken().After(now) {
 		t.tokens.spend(now, t.refill)
 		return false
 	}
-	p.items = append(t.held.items, p.items...)
-	t.held = p
+	b.items = append(t.held.items, b.items...)
+	t.held = b
 	return true
 }
 
@@ -72,7 +72,7 @@ func (t *topic) due() time.Time {
 	if len(t.held.items) >= maxHeld {
 		return t.last
 	}
-	if calm := t.last.Add(max(minCalm, 2*t.longestGap)); calm.Before(t.nextToken()) {
+	if calm := t.last.Add(max(minCalm, 2*t.maxGap)); calm.Before(t.nextToken()) {
 		return calm
 	}
 	return t.nextToken()

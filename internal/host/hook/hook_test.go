@@ -31,7 +31,7 @@ func TestTheEventArrivesAsDataOnly(t *testing.T) {
 		GPUs: []int{0, 2}, Job: 7, User: "alice", Processes: []event.Process{{PID: 11}, {PID: 12}},
 		Message: "$(>ran)\x00\nGPUWATCH_USER=root",
 	}
-	if err := Run(t.Context(), shell("cat >stdin; env >env"), dir, testkit.Patience, e); err != nil {
+	if err := Run(t.Context(), shell("cat >stdin; env >env"), dir, testkit.Timeout, e); err != nil {
 		t.Fatal(err)
 	}
 	var got event.Event
@@ -58,8 +58,8 @@ func TestFailures(t *testing.T) {
 		limit   time.Duration
 		want    string
 	}{
-		{shell("exit 3"), testkit.Patience, "exit status 3"},
-		{[]string{"./missing"}, testkit.Patience, "no such file"},
+		{shell("exit 3"), testkit.Timeout, "exit status 3"},
+		{[]string{"./missing"}, testkit.Timeout, "no such file"},
 		{shell("sleep 3600"), 50 * time.Millisecond, "killed after 50ms"},
 	} {
 		if err := Run(t.Context(), c.command, t.TempDir(), c.limit, event.Event{}); err == nil || !strings.Contains(err.Error(), c.want) {

@@ -39,7 +39,7 @@ func TestWaitEndsWithTheProcessAndAZombieIsDead(t *testing.T) {
 	if err := child.Wait(moment); !errors.Is(err, context.DeadlineExceeded) || !child.Alive() {
 		t.Fatalf("while it runs, Wait gave %v", err)
 	}
-	deadline, cancel := context.WithTimeout(t.Context(), testkit.Patience)
+	deadline, cancel := context.WithTimeout(t.Context(), testkit.Timeout)
 	defer cancel()
 	if err := errors.Join(child.Signal(syscall.SIGTERM), child.Wait(deadline)); err != nil {
 		t.Fatal(err)

@@ -81,7 +81,7 @@ func (c *child) ask(ctx context.Context) (*sampler.Snapshot, error) {
 	case errors.Is(err, errGarbage):
 		return nil, err
 	case err != nil:
-		return nil, c.obituary(ctx)
+		return nil, c.exitError(ctx)
 	}
 	return decode(c.frame)
 }
@@ -93,8 +93,8 @@ func unanswered(ctx context.Context) error {
 	return fmt.Errorf("the NVIDIA driver does not answer (%w); look for Xid errors in dmesg", ctx.Err())
 }
 
-// obituary says how a child ended whose pipes have closed.
-func (c *child) obituary(ctx context.Context) error {
+// exitError says how a child ended whose pipes have closed.
+func (c *child) exitError(ctx context.Context) error {
 	if !c.wait(ctx) {
 		return unanswered(ctx)
 	}

@@ -18,8 +18,8 @@ type Source struct {
 	command []string
 	child   *child // nil if there is none
 	// dying is a child that was told to go, and may be stuck in the kernel.
-	dying  *child
-	roster roster
+	dying *child
+	known knownGPUs
 }
 
 // New returns a Source whose child is this command, which must call [Serve]
@@ -40,13 +40,13 @@ func (s *Source) Sample(ctx context.Context) (*sampler.Snapshot, error) {
 		return nil, err
 	}
 	snapshot.Time = began
-	snapshot.GPUs = s.roster.call(snapshot.GPUs)
+	snapshot.GPUs = s.known.update(snapshot.GPUs)
 	return snapshot, nil
 }
 
 func (s *Source) ask(ctx context.Context) (*sampler.Snapshot, error) {
 	if s.child == nil {
-		if err := s.bury(ctx); err != nil {
+		if err := s.awaitExit(ctx); err != nil {
 			return nil, err
 		}
 		started, err := start(s.command)
@@ -64,8 +64,8 @@ func (s *Source) ask(ctx context.Context) (*sampler.Snapshot, error) {
 	return snapshot, err
 }
 
-// bury waits for the last child to be gone, so that stuck ones do not pile up.
-func (s *Source) bury(ctx context.Context) error {
+// awaitExit waits for the last child to be gone, so that stuck ones do not pile up.
+func (s *Source) awaitExit(ctx context.Context) error {
 	if s.dying != nil && !s.dying.wait(ctx) {
 		return fmt.Errorf("the NVIDIA driver does not let go of the GPU reader, PID %d; look for Xid errors in dmesg, and reboot if it lasts", s.dying.pid())
 	}
@@ -73,17 +73,17 @@ func (s *Source) bury(ctx context.Context) error {
 	return nil
 }
 
-// patience is how long Close waits for a child to end, before and after killing it.
-const patience = 2 * time.Second
+// exitTimeout is how long Close waits for a child to end, before and after killing it.
+const exitTimeout = 2 * time.Second
 
 // Close has the child let go of the driver and exit, and kills it if it does
 // not. It remembers which GPUs there should be.
 func (s *Source) Close() error {
 	if s.child != nil {
-		s.child.stop(patience)
+		s.child.stop(exitTimeout)
 		s.child, s.dying = nil, s.child
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), exitTimeout)
 	defer cancel()
-	return s.bury(ctx)
+	return s.awaitExit(ctx)
 }

@@ -153,9 +153,9 @@ func TestExpectedGPUsOutliveTheChild(t *testing.T) {
 }
 
 func TestReplacedCardStartsTheRosterOver(t *testing.T) {
-	var r roster
-	r.call([]sampler.GPU{{UUID: "a"}, {Index: 1, UUID: "b"}})
-	got := r.call([]sampler.GPU{{UUID: "a"}, {Index: 1, UUID: "c"}})
+	var r knownGPUs
+	r.update([]sampler.GPU{{UUID: "a"}, {Index: 1, UUID: "b"}})
+	got := r.update([]sampler.GPU{{UUID: "a"}, {Index: 1, UUID: "c"}})
 	if len(got) != 2 || got[0].UUID != "a" || got[1].UUID != "c" || got[1].Unfit() != "" {
 		t.Errorf("got %+v", got)
 	}

@@ -46,7 +46,7 @@ func newBench(t *testing.T) bench {
 }
 
 func (b bench) job(attempt int, args ...string) runner.Job {
-	return runner.Job{Attempt: attempt, Args: args, Dir: b.dir, Umask: 0o022, Tail: true, Grace: testkit.Patience}
+	return runner.Job{Attempt: attempt, Args: args, Dir: b.dir, Umask: 0o022, Tail: true, Grace: testkit.Timeout}
 }
 
 func (b bench) write(name, content string, mode os.FileMode) {

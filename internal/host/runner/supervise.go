@@ -31,7 +31,7 @@ func Supervise(command []string) error {
 	if err != nil {
 		return fmt.Errorf("a supervisor is started by the watcher, not by hand: %w", err)
 	}
-	locks, limits := lendLocks(), listenForLimits()
+	locks, limits := serveLocks(), listenForLimits()
 	for {
 		o, files, err := w.receive()
 		if errors.Is(err, io.EOF) {
@@ -62,7 +62,7 @@ func Supervise(command []string) error {
 }
 
 // superviseJob reports whether the watcher is still there to send another.
-func superviseJob(w *wire, job *Job, dir jobDir, locks *lender, asked requests) bool {
+func superviseJob(w *wire, job *Job, dir jobDir, locks *lockServer, asked requests) bool {
 	defer dir.Close()
 	if err := dir.markStarted(job.Attempt); err != nil {
 		_ = w.out.Encode(report{Refusal: fmt.Sprintf("cannot write its start marker: %v", err)})
@@ -80,15 +80,15 @@ func superviseJob(w *wire, job *Job, dir jobDir, locks *lender, asked requests) 
 	}
 	// A watcher that is there commits the result itself, so the sync can wait.
 	recorded := dir.record(job.Attempt, result, false) == nil
-	told := w.out.Encode(report{Result: &result}) == nil
-	if recorded && told {
+	reported := w.out.Encode(report{Result: &result}) == nil
+	if recorded && reported {
 		return true
 	}
 	// On a full disk this process is all that remembers the result.
 	for errors.Is(dir.record(job.Attempt, result, true), unix.ENOSPC) {
 		time.Sleep(time.Second)
 	}
-	return told
+	return reported
 }
 
 // become drops root's privileges for good.

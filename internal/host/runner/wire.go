@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// mostFiles is the kernel's limit on descriptors in one message.
-const mostFiles = 253
+// maxFiles is the kernel's limit on descriptors in one message.
+const maxFiles = 253
 
 // A wire joins a supervisor to the process that started it. The two take
 // turns, so the decoder's buffer never swallows the byte that carries descriptors.
@@ -65,7 +65,7 @@ func sendFiles(conn *net.UnixConn, files []*os.File) error {
 }
 
 func receiveFiles(conn *net.UnixConn) ([]*os.File, error) {
-	rights := make([]byte, unix.CmsgSpace(4*mostFiles))
+	rights := make([]byte, unix.CmsgSpace(4*maxFiles))
 	n, length, _, _, err := conn.ReadMsgUnix(make([]byte, 1), rights)
 	if err != nil {
 		return nil, err

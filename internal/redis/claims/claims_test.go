@@ -112,7 +112,7 @@ func TestAGPUGivenTwiceWithoutRedisIsReportedOnce(t *testing.T) {
 	a.Recover()
 	b.Recover()
 	b.Sees("0")
-	b.Told(event.LeaseIntruded)
+	b.Raised(event.LeaseIntruded)
 }
 
 func TestAReplicaIsAFailureUntilItTakesWrites(t *testing.T) {
@@ -143,9 +143,9 @@ func TestJunkIsReportedOnceAndRemoved(t *testing.T) {
 			a.Sees("")
 		}
 		a.Sees("")
-		a.Told(event.StoreFailed)
+		a.Raised(event.StoreFailed)
 		b.Sees("0")
-		b.Told()
+		b.Raised()
 	}
 }
 
@@ -210,7 +210,7 @@ func TestARebootEndsAClaimButAnotherMachinesIsLeftAlone(t *testing.T) {
 		after.Sees("")
 		after.Pass(24 * time.Hour)
 	}
-	after.Told(event.LeaseReaped)
+	after.Raised(event.LeaseReaped)
 	after.Granted(after.Lease("1", 0, 1))
 	if now := server.Client().HGet(t.Context(), key, "namesake").Val(); now != stored {
 		t.Errorf("the other machine's record became %s", now)
@@ -242,7 +242,7 @@ func TestAClaimFromAnotherPIDNamespaceEndsOnlyAfterLongSilence(t *testing.T) {
 	b.Sees("0")
 	b.Pass(silenceTimeout)
 	b.Sees("")
-	b.Told(event.LeaseReaped)
+	b.Raised(event.LeaseReaped)
 }
 
 func TestTheKeyStaysBounded(t *testing.T) {

@@ -64,13 +64,13 @@ func TestCallsBeyondTheHandlersAreRefused(t *testing.T) {
 	var callers sync.WaitGroup
 	for range maxHandlers {
 		callers.Go(func() {
-			if _, err := a.try("b", "m", "", testkit.Patience); err != nil {
+			if _, err := a.try("b", "m", "", testkit.Timeout); err != nil {
 				t.Error(err)
 			}
 		})
 		<-entered
 	}
-	if _, err := a.try("b", "m", "", testkit.Patience); !errors.Is(err, ErrBusy) {
+	if _, err := a.try("b", "m", "", testkit.Timeout); !errors.Is(err, ErrBusy) {
 		t.Errorf("one call too many: %v", err)
 	}
 	close(release)
@@ -81,10 +81,10 @@ func TestWhatIsTooLargeIsRefused(t *testing.T) {
 	l, _ := newSingleLab(t)
 	a := l.join("a")
 	full := strings.Repeat("x", MaxBody)
-	if _, err := a.try("a", "m", full+"x", testkit.Patience); !errors.Is(err, ErrTooLarge) || a.timesHandled("m") != 0 {
+	if _, err := a.try("a", "m", full+"x", testkit.Timeout); !errors.Is(err, ErrTooLarge) || a.timesHandled("m") != 0 {
 		t.Errorf("a large call: %v", err)
 	}
-	if _, err := a.try("a", "m", full, testkit.Patience); !errors.Is(err, ErrTooLarge) || a.timesHandled("m") != 1 {
+	if _, err := a.try("a", "m", full, testkit.Timeout); !errors.Is(err, ErrTooLarge) || a.timesHandled("m") != 1 {
 		t.Errorf("a large reply: %v", err)
 	}
 	a.Post([]byte(full + "x"))
@@ -134,7 +134,7 @@ func TestJoinAndCloseNeedNoRedis(t *testing.T) {
 	go func() { a.Close(); close(closed) }()
 	select {
 	case <-closed:
-	case <-time.After(testkit.Patience):
+	case <-time.After(testkit.Timeout):
 		t.Error("Close waits for a frozen Redis")
 	}
 	server.Thaw()

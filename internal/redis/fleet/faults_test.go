@@ -67,10 +67,10 @@ func TestACleanStopIsStaleAtOnceAndNotLost(t *testing.T) {
 	if !a.peer("b").Stale {
 		t.Error("b is not stale after its goodbye")
 	}
-	if _, err := a.try("b", "m", "", testkit.Patience); !errors.Is(err, ErrStopped) {
+	if _, err := a.try("b", "m", "", testkit.Timeout); !errors.Is(err, ErrStopped) {
 		t.Errorf("calling it: %v", err)
 	}
-	if _, err := b.try("a", "m", "", testkit.Patience); !errors.Is(err, ErrClosed) {
+	if _, err := b.try("a", "m", "", testkit.Timeout); !errors.Is(err, ErrClosed) {
 		t.Errorf("calling from it: %v", err)
 	}
 	l.forgetNotices()
@@ -240,7 +240,7 @@ func TestOtherFleetsAreReportedOnceAndKeptOut(t *testing.T) {
 	l.awaitNotice(event.StoreFailed, "a", "on modern uses fleet format 2")
 
 	a.awaitPeers("a")
-	if _, err := stranger.try("a", "m", "", testkit.Patience); !errors.Is(err, ErrUnknown) {
+	if _, err := stranger.try("a", "m", "", testkit.Timeout); !errors.Is(err, ErrUnknown) {
 		t.Errorf("a stranger's call: %v", err)
 	}
 	a.awaitBeats(maintenanceBeats + 2)

@@ -234,7 +234,7 @@ func (w *watcher) try(id, method, body string, timeout time.Duration) (string, e
 // call makes one call, which must succeed.
 func (w *watcher) call(id, method, body string) {
 	w.lab.Helper()
-	got, err := w.try(id, method, body, testkit.Patience)
+	got, err := w.try(id, method, body, testkit.Timeout)
 	if want := fmt.Sprintf("%s<%s %s %s", id, w.opts.Host, method, body); got != want || err != nil {
 		w.lab.Errorf("the reply is %.80q, %v; want %.80q", got, err, want)
 	}

@@ -49,7 +49,7 @@ func TestACallCannotBeReplayed(t *testing.T) {
 	b.crash()
 	b = l.join("b", slowBeats)
 	l.add(l.keys.inbox("b"), "a", call.record)
-	if _, err := a.try("b", "unaware", "", testkit.Patience); !errors.Is(err, ErrRestarted) {
+	if _, err := a.try("b", "unaware", "", testkit.Timeout); !errors.Is(err, ErrRestarted) {
 		t.Errorf("the first call after a restart: %v", err)
 	}
 	a.call("b", "aware", "")

@@ -109,8 +109,8 @@ func (d *Driver) Hangs() []int { return d.noted("hang") }
 // Calls counts the calls into the library while f runs.
 func (d *Driver) Calls(f func()) int {
 	before := len(d.noted("call"))
-	d.tell("count 1")
-	defer d.tell("count 0")
+	d.send("count 1")
+	defer d.send("count 0")
 	f()
 	return len(d.noted("call")) - before
 }
@@ -130,8 +130,8 @@ func (d *Driver) noted(what string) []int {
 	return numbers
 }
 
-// tell appends commands to the journal, in one write so that they take effect together.
-func (d *Driver) tell(format string, args ...any) {
+// send appends commands to the journal, in one write so that they take effect together.
+func (d *Driver) send(format string, args ...any) {
 	journal, err := os.OpenFile(d.journal(), os.O_WRONLY|os.O_APPEND, 0)
 	must(err)
 	_, err = fmt.Fprintf(journal, format+"\n", args...)

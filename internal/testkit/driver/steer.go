@@ -58,15 +58,15 @@ const (
 )
 
 // Set changes one figure of a GPU.
-func (d *Driver) Set(gpu int, field Field, value int) { d.tell("set %d %s %d", gpu, field, value) }
+func (d *Driver) Set(gpu int, field Field, value int) { d.send("set %d %s %d", gpu, field, value) }
 
 // SetLoad sets a GPU's utilization and used MiB, to which its processes' are added.
 func (d *Driver) SetLoad(gpu, util, memory int) {
-	d.tell("set %d util %d\nset %[1]d memory %[3]d", gpu, util, memory)
+	d.send("set %d util %d\nset %[1]d memory %[3]d", gpu, util, memory)
 }
 
 // SetName changes a GPU's model, for those who open the driver afterwards.
-func (d *Driver) SetName(gpu int, name string) { d.tell("name %d %s", gpu, name) }
+func (d *Driver) SetName(gpu int, name string) { d.send("name %d %s", gpu, name) }
 
 // SetMIG turns a GPU's MIG mode on or off. While it is on, there is no utilization.
 func (d *Driver) SetMIG(gpu int, on bool) { d.Set(gpu, "mig", bit(on)) }
@@ -74,7 +74,7 @@ func (d *Driver) SetMIG(gpu int, on bool) { d.Set(gpu, "mig", bit(on)) }
 // Split turns MIG on, and makes instances with new UUIDs in place of any that there
 // were. It takes a profile such as "1g.10gb" for each slot, or "-" for a gap.
 func (d *Driver) Split(gpu int, profiles ...string) {
-	d.tell("split %d %s", gpu, strings.Join(profiles, ","))
+	d.send("split %d %s", gpu, strings.Join(profiles, ","))
 }
 
 // Instance returns the number that stands for an instance in AddProcess.
@@ -116,11 +116,11 @@ func (d *Driver) AddProcess(gpu int, p Process) {
 		id, _ := proc.Find(p.PID) // one that is gone is never listed
 		start = fmt.Sprint(id.Start)
 	}
-	d.tell("process %d %d %s %d %d %s", gpu, p.PID, cmp.Or(p.Kind, sampler.Compute), p.Memory, p.Util, start)
+	d.send("process %d %d %s %d %d %s", gpu, p.PID, cmp.Or(p.Kind, sampler.Compute), p.Memory, p.Util, start)
 }
 
 // RemoveProcess takes a process off every GPU.
-func (d *Driver) RemoveProcess(pid int) { d.tell("end %d", pid) }
+func (d *Driver) RemoveProcess(pid int) { d.send("end %d", pid) }
 
 // Occupy returns a shell command by which a script puts itself on the GPUs of
 // its CUDA_VISIBLE_DEVICES, or on GPU 0, until it exits. It needs no variable of Env.
@@ -131,30 +131,30 @@ func (d *Driver) Occupy(memory, util int) string {
 }
 
 // Fail makes the calls for a field return code. OK mends them.
-func (d *Driver) Fail(gpu int, field Field, code Code) { d.tell("fail %d %s %d", gpu, field, code) }
+func (d *Driver) Fail(gpu int, field Field, code Code) { d.send("fail %d %s %d", gpu, field, code) }
 
 // Lose makes a GPU fall off the bus.
 func (d *Driver) Lose(gpu int) { d.Fail(gpu, Everything, Lost) }
 
 // Unlist loses a GPU so thoroughly that the driver numbers the others anew.
-func (d *Driver) Unlist(gpu int) { d.tell("fail %d all %d\nset %[1]d unlisted 1", gpu, Lost) }
+func (d *Driver) Unlist(gpu int) { d.send("fail %d all %d\nset %[1]d unlisted 1", gpu, Lost) }
 
 // Recover undoes Lose and Unlist.
-func (d *Driver) Recover(gpu int) { d.tell("fail %d all 0\nset %[1]d unlisted 0", gpu) }
+func (d *Driver) Recover(gpu int) { d.send("fail %d all 0\nset %[1]d unlisted 0", gpu) }
 
 // Xid reports an error to those who listen for this GPU's events by now.
-func (d *Driver) Xid(gpu, xid int) { d.tell("xid %d %d", gpu, xid) }
+func (d *Driver) Xid(gpu, xid int) { d.send("xid %d %d", gpu, xid) }
 
 // FailInit makes nvmlInit return code, while handles that are open go on working. OK mends it.
-func (d *Driver) FailInit(code Code) { d.tell("init %d", code) }
+func (d *Driver) FailInit(code Code) { d.send("init %d", code) }
 
 // Hang makes every call block, until it is called with false.
-func (d *Driver) Hang(on bool) { d.tell("hang %d", bit(on)) }
+func (d *Driver) Hang(on bool) { d.send("hang %d", bit(on)) }
 
 // Slow makes every call take this long, and nvmlInit longer by init. A sample
 // makes about 14 calls for each GPU.
 func (d *Driver) Slow(call, init time.Duration) {
-	d.tell("slow %d %d", call.Microseconds(), init.Microseconds())
+	d.send("slow %d %d", call.Microseconds(), init.Microseconds())
 }
 
 // Without takes symbols out of the library, for the programs that start
@@ -165,12 +165,12 @@ func (d *Driver) Without(symbols ...string) { must(install(d.library(), symbols.
 func (d *Driver) Garble() { d.Without("nvmlDeviceGetRunningProcessDetailList") }
 
 // Link joins two GPUs by one more NVLink.
-func (d *Driver) Link(a, b int) { d.tell("link %d %d\nlink %[2]d %[1]d", a, b) }
+func (d *Driver) Link(a, b int) { d.send("link %d %d\nlink %[2]d %[1]d", a, b) }
 
 // LinkToSwitch joins GPUs to the NVSwitch.
 func (d *Driver) LinkToSwitch(gpus ...int) {
 	for _, gpu := range gpus {
-		d.tell("link %d -1", gpu)
+		d.send("link %d -1", gpu)
 	}
 }
 
@@ -187,7 +187,7 @@ const (
 
 // SetAncestor sets how close two GPUs are on PCIe.
 func (d *Driver) SetAncestor(a, b int, ancestor Ancestor) {
-	d.tell("ancestor %d %d %d\nancestor %[2]d %[1]d %[3]d", a, b, ancestor)
+	d.send("ancestor %d %d %d\nancestor %[2]d %[1]d %[3]d", a, b, ancestor)
 }
 
 func bit(on bool) int {

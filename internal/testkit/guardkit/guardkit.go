@@ -70,7 +70,7 @@ func NewWatcher(t testing.TB, g guard.Guard) *Watcher {
 	for i := range 4 {
 		now.GPUs = append(now.GPUs, sampler.GPU{Index: i, UUID: fmt.Sprint("GPU-", i), Processes: []sampler.Process{}})
 	}
-	return &Watcher{t: t, Guard: g, Now: now, Keepers: []proc.ID{Self()}, Deadline: testkit.Patience}
+	return &Watcher{t: t, Guard: g, Now: now, Keepers: []proc.ID{Self()}, Deadline: testkit.Timeout}
 }
 
 // Lease returns a claim of alice's on the GPUs with these indices.
@@ -163,8 +163,8 @@ func (w *Watcher) Saw(want string) {
 	}
 }
 
-// Told wants just these types of event since it was last called.
-func (w *Watcher) Told(want ...event.Type) {
+// Raised wants just these types of event since it was last called.
+func (w *Watcher) Raised(want ...event.Type) {
 	w.t.Helper()
 	if !slices.EqualFunc(w.Events, want, func(e event.Event, typ event.Type) bool { return e.Type == typ }) {
 		w.t.Fatalf("got the events %+v, want %v", w.Events, want)

@@ -106,7 +106,7 @@ func (p *Process) Wait() Result {
 	p.host.T.Helper()
 	select {
 	case <-p.done:
-	case <-time.After(testkit.Patience):
+	case <-time.After(testkit.Timeout):
 		p.host.T.Fatalf("%q does not end; it has said %+v", p.cmd.Args, p.Output())
 	}
 	r := p.Output()

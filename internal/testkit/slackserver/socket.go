@@ -66,7 +66,7 @@ func (s *Server) link(w http.ResponseWriter, r *http.Request) {
 	}
 	defer s.forget(conn)
 	go func() {
-		for conn.WriteControl(websocket.PingMessage, nil, time.Now().Add(testkit.Patience)) == nil {
+		for conn.WriteControl(websocket.PingMessage, nil, time.Now().Add(testkit.Timeout)) == nil {
 			time.Sleep(time.Second)
 		}
 	}()

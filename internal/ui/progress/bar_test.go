@@ -24,7 +24,7 @@ func TestDrawsFitsAndErases(t *testing.T) {
 	if err := pty.Setsize(terminal, &pty.Winsize{Cols: 41, Rows: 10}); err != nil {
 		t.Fatal(err)
 	}
-	defer time.AfterFunc(testkit.Patience, func() { terminal.Close() }).Stop()
+	defer time.AfterFunc(testkit.Timeout, func() { terminal.Close() }).Stop()
 
 	bar := New(terminal)
 	bar.Set(1, 4, "\x1b日本語! and more")

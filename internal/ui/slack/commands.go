@@ -53,7 +53,7 @@ func (s *session) run(ctx context.Context, line string) (answer, error) {
 		return nil, fmt.Errorf("there is no command %q; %s\nSee /gpu help", name, text.Suggest(name, names))
 	}
 	c := all[i]
-	if most := len(strings.Fields(c.usage)); len(args) > most || len(args) < most-strings.Count(c.usage, "[") {
+	if maxArgs := len(strings.Fields(c.usage)); len(args) > maxArgs || len(args) < maxArgs-strings.Count(c.usage, "[") {
 		return nil, fmt.Errorf("write it as: %s", c)
 	}
 	return c.run(s, ctx, args)

@@ -23,7 +23,7 @@ const maxJobs = 2000
 func (s *session) queue(ctx context.Context, _ []string) (answer, error) {
 	hosts, err := s.hosts(ctx)
 	running, waiting, notes := part{title: "Running"}, part{title: "Waiting"}, part{}
-	api.Queue.CallEach(ctx, s.visitor, hosts, model.QueueRequest{Most: maxJobs}, func(h model.Host, jobs []model.JobView, err error) {
+	api.Queue.CallEach(ctx, s.visitor, hosts, model.QueueRequest{Limit: maxJobs}, func(h model.Host, jobs []model.JobView, err error) {
 		if err != nil {
 			notes.lines = append(notes.lines, fmt.Sprintf("The jobs of %s are missing: %v.", h.Name, err))
 		} else if len(jobs) >= maxJobs {
@@ -59,7 +59,7 @@ func (s *session) jobLine(row fold.Row, inFleet bool) string {
 	case j.State == model.Running && j.Started != nil:
 		facts = []string{text.GPUs(j.GPUs) + " on " + j.Host, units.FormatDuration(s.now.Sub(*j.Started).Round(time.Second)) + " so far"}
 	default:
-		facts = []string{string(j.State), "needs " + text.Count(j.Wants, "GPU")}
+		facts = []string{string(j.State), "needs " + text.Count(j.GPUCount, "GPU")}
 	}
 	return fmt.Sprintf("%s %s (%s): %s", refOf(ref), row.Name(), j.User, strings.Join(facts, ", "))
 }

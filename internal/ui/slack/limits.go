@@ -14,9 +14,9 @@ type backoff struct {
 }
 
 const (
-	freeCalls              = 3 // auth.test, a connection, and the one that replaces it
-	firstWait, longestWait = 250 * time.Millisecond, 30 * time.Second
-	quietTime              = 25 * time.Second // more than a call that hangs takes
+	freeCalls          = 3 // auth.test, a connection, and the one that replaces it
+	firstWait, maxWait = 250 * time.Millisecond, 30 * time.Second
+	quietTime          = 25 * time.Second // more than a call that hangs takes
 )
 
 // next returns how long a call that is asked for now must wait.
@@ -25,7 +25,7 @@ func (b *backoff) next(now time.Time) (wait time.Duration) {
 		b.calls = 0
 	}
 	if b.calls++; b.calls > freeCalls {
-		wait = min(firstWait<<min(b.calls-freeCalls-1, 16), longestWait)
+		wait = min(firstWait<<min(b.calls-freeCalls-1, 16), maxWait)
 	}
 	b.last = now.Add(wait)
 	return wait

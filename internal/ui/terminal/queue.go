@@ -86,9 +86,9 @@ func queueRow(jobs fold.Row, o QueueOptions) []Cell {
 	if o.Fleet {
 		id = j.Owner + ":" + id
 	}
-	const longestName = 24
-	if runes := []rune(name); len(runes) > longestName {
-		name = string(runes[:longestName-1]) + "…"
+	const maxNameLength = 24
+	if runes := []rune(name); len(runes) > maxNameLength {
+		name = string(runes[:maxNameLength-1]) + "…"
 	}
 	return []Cell{
 		Strong.Cell(id), Plain.Cell(name), Plain.Cell(j.User), stateTones[j.State].Cell(string(j.State)),
@@ -115,7 +115,7 @@ func sweepNote(jobs fold.Row) string {
 // whereCell names the GPUs that jobs in the state of their lead j have, or how many j wants.
 func whereCell(jobs fold.Row, j model.JobView) Cell {
 	if j.Started == nil {
-		return Faint.Cell("wants " + cmp.Or(strings.Replace(j.MIG, mig.Any, "MIG", 1), strconv.Itoa(j.Wants)))
+		return Faint.Cell("wants " + cmp.Or(strings.Replace(j.MIG, mig.Any, "MIG", 1), strconv.Itoa(j.GPUCount)))
 	}
 	gpus, oneHost := jobs.GPUs()
 	if !oneHost {

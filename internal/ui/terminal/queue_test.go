@@ -15,7 +15,7 @@ func someJobs() []model.JobView {
 	var jobs []model.JobView
 	add := func(name string, sweep int64, state model.State, reason string, gpus ...int) *model.JobView {
 		j := model.JobView{
-			ID: int64(len(jobs) + 1), Name: name, User: "alice", State: state, Reason: reason, GPUs: gpus, Wants: 1,
+			ID: int64(len(jobs) + 1), Name: name, User: "alice", State: state, Reason: reason, GPUs: gpus, GPUCount: 1,
 			Sweep: sweep, Host: "gpu01", Owner: "gpu01", Submitted: now.Add(-time.Hour),
 		}
 		if !state.Waiting() {

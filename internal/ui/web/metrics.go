@@ -135,8 +135,8 @@ func (m metrics) gpu(s *sampler.Snapshot, position int) {
 	m.flag("gpu_healthy", "Whether the GPU can be read and has no fault.", gpu.Error == "" && gpu.Fault == "")
 	m.flag("gpu_drained", "Whether the GPU is drained.", gpu.Drained != "")
 	m.flag("gpu_leased", "Whether a lease holds the GPU.", s.Leased(gpu.Index))
-	if truth := idle().Match(s, position); truth != rules.Unknown {
-		m.flag("gpu_idle", "Whether the GPU is idle, as rules mean it.", truth == rules.True)
+	if value := idle().Match(s, position); value != rules.Unknown {
+		m.flag("gpu_idle", "Whether the GPU is idle, as rules mean it.", value == rules.True)
 	}
 	if gpu.Processes != nil {
 		m.gauge("gpu_processes", "Processes on the GPU.", float64(len(gpu.Processes)))

@@ -44,12 +44,12 @@ type queueRow struct {
 func readQueue(ctx context.Context, w Watcher, open int) (queue, error) {
 	ctx, cancel := context.WithTimeout(ctx, watcherTimeout/4) // it waits for the first sample, which may never come
 	defer cancel()
-	jobs, err := api.Queue.Call(ctx, w.Client, model.QueueRequest{Sweeps: true, Most: maxJobs})
+	jobs, err := api.Queue.Call(ctx, w.Client, model.QueueRequest{Sweeps: true, Limit: maxJobs})
 	if err != nil || len(jobs) < maxJobs {
 		return newQueue(jobs, 0), err
 	}
 	// The ended jobs of a long sweep may have crowded out those that wait.
-	active, err := api.Queue.Call(ctx, w.Client, model.QueueRequest{Most: maxJobs})
+	active, err := api.Queue.Call(ctx, w.Client, model.QueueRequest{Limit: maxJobs})
 	jobs = append(active, slices.DeleteFunc(jobs, func(j model.JobView) bool { return !j.State.Ended() })...)
 	slices.SortStableFunc(jobs, func(a, b model.JobView) int { return cmp.Compare(a.ID, b.ID) })
 	jobs = slices.CompactFunc(jobs, func(a, b model.JobView) bool { return a.ID == b.ID })
@@ -110,8 +110,8 @@ func where(jobs fold.Row, j model.JobView) string {
 	switch {
 	case j.Started == nil && j.MIG != "":
 		return "wants MIG " + text.Line(j.MIG)
-	case j.Started == nil && j.Wants > 0:
-		return "wants " + text.Count(j.Wants, "GPU")
+	case j.Started == nil && j.GPUCount > 0:
+		return "wants " + text.Count(j.GPUCount, "GPU")
 	case !oneHost:
 		return "several hosts"
 	case j.Host != j.Owner:

@@ -18,9 +18,9 @@ import (
 
 // Text makes a string from the store one harmless line of modest length.
 func Text(s string) string {
-	const longest = 200
-	if len(s) > longest {
-		s = strings.ToValidUTF8(s[:longest], "") + "…"
+	const maxLength = 200
+	if len(s) > maxLength {
+		s = strings.ToValidUTF8(s[:maxLength], "") + "…"
 	}
 	return text.Line(s)
 }
@@ -93,8 +93,8 @@ func Owner(id proc.ID) sampler.Text {
 
 // Watchable returns those of the processes whose exit can be waited for here.
 func Watchable(ids ...proc.ID) []proc.ID {
-	const most = 8 // each costs the watcher a descriptor
-	ids = slices.Clone(ids[:min(len(ids), most)])
+	const limit = 8 // each costs the watcher a descriptor
+	ids = slices.Clone(ids[:min(len(ids), limit)])
 	return slices.DeleteFunc(ids, func(id proc.ID) bool { return !id.Visible() || !id.Alive() })
 }
 

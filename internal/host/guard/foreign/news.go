@@ -18,8 +18,8 @@ func (n *News) Add(events ...event.Event) { n.events = append(n.events, events..
 // Trouble queues an event for something that is found again at every look. It
 // is told once, and again only if it was gone in between.
 func (n *News) Trouble(e event.Event) {
-	const most = 20 // a store full of junk is not worth a mail for each piece
-	if n.now[e.Message] || len(n.now) >= most {
+	const limit = 20 // a store full of junk is not worth a mail for each piece
+	if n.now[e.Message] || len(n.now) >= limit {
 		return
 	}
 	if n.now == nil {

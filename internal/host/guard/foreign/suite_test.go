@@ -133,7 +133,7 @@ func aStrangersGPU(s scene) {
 	w.Held(w.Lease("before any Sync", 1))
 	w.Granted(w.Lease("beside it", 0))
 	w.Sees("1")
-	w.Told()
+	w.Raised()
 }
 
 func aDeadHolder(s scene) {
@@ -146,9 +146,9 @@ func aDeadHolder(s scene) {
 	second.Sees("1")
 	kill()
 	w.Sees("")
-	w.Told(event.LeaseReaped)
+	w.Raised(event.LeaseReaped)
 	second.Sees("")
-	second.Told()
+	second.Raised()
 	second.Granted(second.Lease("next", 1))
 }
 
@@ -180,7 +180,7 @@ func sharedLeases(s scene) {
 	a.Sees("0")
 	b.Granted(b.Lease("whole", 0))
 	a.Held(a.Shared("3", 0))
-	a.Told()
+	a.Raised()
 }
 
 func aHandOver(s scene) {
@@ -308,14 +308,14 @@ func outlast(s scene, begin, end func()) {
 	s.occupy(s, guardkit.Self())
 	w := s.watcher("a")
 	w.Sees("1")
-	patience := w.Deadline
+	timeout := w.Deadline
 
 	begin()
 	w.Deadline = 100 * time.Millisecond
 	if err := w.Claim(w.Lease("local", 0)); (err != nil) != s.strict {
 		s.Fatalf("a claim without Redis: %v", err)
 	}
-	w.Deadline = patience
+	w.Deadline = timeout
 	for range 3 { // with no success in between, it is reported once
 		w.Pass(time.Second)
 		if err := w.Sync(); err == nil || strings.Contains(err.Error(), "hunter2") {
@@ -330,7 +330,7 @@ func outlast(s scene, begin, end func()) {
 	end()
 	w.Recover()
 	w.Granted(w.Lease("after", 2))
-	w.Told()
+	w.Raised()
 }
 
 func TestTheACLInTheDocsIsEnough(t *testing.T) {

@@ -6,14 +6,14 @@ import (
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
-// A roster is what must outlive a child: which GPUs there should be, by index.
+// knownGPUs is what must outlive a child: which GPUs there should be, by index.
 // Its entries hold no readings.
-type roster []sampler.GPU
+type knownGPUs []sampler.GPU
 
-// call checks a child's GPUs against the roster, and returns them with what
+// update checks a child's GPUs against the known ones, and returns them with what
 // that child could not know.
-func (r *roster) call(gpus []sampler.GPU) []sampler.GPU {
-	if !slices.ContainsFunc(gpus, r.stranger) && slices.ContainsFunc(*r, roster(gpus).stranger) {
+func (r *knownGPUs) update(gpus []sampler.GPU) []sampler.GPU {
+	if !slices.ContainsFunc(gpus, r.lacks) && slices.ContainsFunc(*r, knownGPUs(gpus).lacks) {
 		gpus = r.withAbsent(gpus)
 	}
 	*r = slices.Grow((*r)[:0], len(gpus))[:len(gpus)]
@@ -30,12 +30,12 @@ func (r *roster) call(gpus []sampler.GPU) []sampler.GPU {
 // withAbsent puts back the GPUs that the driver no longer names. It may have
 // numbered the others anew; they keep their old indices, by which leases and
 // people know them.
-func (r roster) withAbsent(gpus []sampler.GPU) []sampler.GPU {
+func (r knownGPUs) withAbsent(gpus []sampler.GPU) []sampler.GPU {
 	all := make([]sampler.GPU, len(r))
 	for i, known := range r {
 		all[i] = known
 		all[i].Error = "the driver no longer lists it; reboot, or restart the watcher if the card was taken out"
-		if present := roster(gpus).find(known.UUID); present != nil {
+		if present := knownGPUs(gpus).find(known.UUID); present != nil {
 			all[i] = *present
 		} else if len(gpus) == len(r) && gpus[i].UUID == "" {
 			all[i].Error = gpus[i].Error
@@ -45,7 +45,7 @@ func (r roster) withAbsent(gpus []sampler.GPU) []sampler.GPU {
 	return all
 }
 
-func (r roster) find(uuid string) *sampler.GPU {
+func (r knownGPUs) find(uuid string) *sampler.GPU {
 	for i := range r {
 		if uuid != "" && r[i].UUID == uuid {
 			return &r[i]
@@ -54,6 +54,6 @@ func (r roster) find(uuid string) *sampler.GPU {
 	return nil
 }
 
-// stranger reports whether a GPU has a UUID that is not in r. One such in a
-// child's list means that cards were changed, and the roster starts over.
-func (r roster) stranger(gpu sampler.GPU) bool { return gpu.UUID != "" && r.find(gpu.UUID) == nil }
+// lacks reports whether a GPU has a UUID that is not in r. One such in a
+// child's list means that cards were changed, and the list starts over.
+func (r knownGPUs) lacks(gpu sampler.GPU) bool { return gpu.UUID != "" && r.find(gpu.UUID) == nil }

@@ -8,16 +8,16 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 )
 
-// A lender holds a supervisor's locks, and gives copies to a restarted watcher,
+// A lockServer holds a supervisor's locks, and gives copies to a restarted watcher,
 // which could otherwise get them only by letting them lapse for a moment.
-type lender struct {
+type lockServer struct {
 	mu    sync.Mutex
 	files []*os.File
 }
 
-// lendLocks starts to listen.
-func lendLocks() *lender {
-	l := &lender{}
+// serveLocks starts to listen.
+func serveLocks() *lockServer {
+	l := &lockServer{}
 	listen("locks", func(conn *net.UnixConn) {
 		if peer, err := proc.PeerOf(conn); err == nil && (peer.UID == 0 || peer.UID == os.Geteuid()) {
 			l.mu.Lock()
@@ -28,13 +28,13 @@ func lendLocks() *lender {
 	return l
 }
 
-func (l *lender) keep(files []*os.File) {
+func (l *lockServer) keep(files []*os.File) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.files = files
 }
 
-func (l *lender) close() {
+func (l *lockServer) close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, file := range l.files {
