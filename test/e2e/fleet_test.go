@@ -44,7 +44,7 @@ func TestFleetJobIsSeenAndSteeredFromAThirdHost(t *testing.T) {
 	if leases := host.Leases(); len(leases) != 0 {
 		t.Errorf("the GPUs should be free: %v", leases)
 	}
-	host.Refused(1, "retry "+ref, "retry", "1")
+	host.Refused(1, "retry it as "+ref, "retry", "1")
 
 	owner.Write("end", "")
 	desk.Run("retry", ref)
