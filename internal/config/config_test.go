@@ -58,7 +58,7 @@ func TestDefaults(t *testing.T) {
 		Host:    hostname,
 		Sampler: Sampler{Interval: time.Second, IdleMemory: 200},
 		History: History{Every: 10 * time.Second, Keep: 90 * 24 * time.Hour, MaxSize: 2048},
-		Queue:   Queue{Keep: 30 * 24 * time.Hour, Grace: 10 * time.Second},
+		Queue:   Queue{Keep: 30 * 24 * time.Hour, Grace: 10 * time.Second, BookingMargin: 12 * time.Hour, MaxBooking: 200},
 		Rules: []Rule{{
 			Rule: rules.Rule{Name: "built-in-launch", When: "idle and since_outsider > 1m", Each: rules.GPU},
 			Do:   []Action{{Launch: true}},
@@ -120,7 +120,7 @@ func TestEveryKeyIsRead(t *testing.T) {
 		Store:   Store{Redis: "redis://127.0.0.1:6379/0", KeyFile: "/srv/fleet.key"},
 		History: History{time.Minute, 7 * 24 * time.Hour, 20480},
 		Web:     Web{"127.0.0.1:9477", "007", []string{"gpu.example.org"}},
-		Queue:   Queue{MaxGPUsPerUser: 4, KeepFree: 1, UUIDs: true, BesideOutsiders: true, Keep: 48 * time.Hour},
+		Queue:   Queue{MaxGPUsPerUser: 4, KeepFree: 1, UUIDs: true, BesideOutsiders: true, Keep: 48 * time.Hour, BookingMargin: 12 * time.Hour, MaxBooking: 200},
 		Compat:  Compat{&Pool{"GPU", "redis://127.0.0.1:6379/0"}, &Lazydl{"{host}", "unix:///run/redis.sock"}},
 		Users:   map[string]User{"alice": {Email: "a@example.com", Slack: "U1"}},
 
