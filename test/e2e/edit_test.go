@@ -90,7 +90,7 @@ func TestAJobOnAnotherHostCanBeSeenIntoAndChanged(t *testing.T) {
 	if got := b.Run("logs", "gpu01:"+id, "--tail", "1"); got != "step 5" {
 		t.Errorf("the last line is %q", got)
 	}
-	b.Refused(1, "edit gpu01:"+id, "edit", "1", "--time", "2h")
+	b.Refused(1, "edit it as gpu01:"+id, "edit", "1", "--time", "2h")
 	shortenTime(b, "gpu01:"+id)
 	a.AwaitJob(id, "timed_out")
 

@@ -99,7 +99,7 @@ func TestTheConfigIsReadAgainAndABrokenOneChangesNothing(t *testing.T) {
 	awaitPrinted(h, "rule.fired")
 	wantWords(t, h.Run("check"), "The running watcher uses this config")
 	h.Write("draft.yaml", "")
-	wantWords(t, h.Run("check", "-c", "draft.yaml"), "uses another: "+h.Path("gpuwatch.yaml"))
+	wantWords(t, h.Run("check", "-c", "draft.yaml"), "uses another config: "+h.Path("gpuwatch.yaml"))
 
 	h.Configure(kept + "  - {name: renamed, when: index == 1}\n")
 	awaitPrinted(h, "again: 2 rules")
@@ -133,7 +133,7 @@ rules:
 	for _, deed := range []string{"notify mail", "reserve GPU 1 for bob", "run its hook", "reap"} {
 		awaitPrinted(h, "would %s", deed)
 	}
-	h.Refused(1, "dry run", "acquire")
+	h.Refused(1, "started with --dry-run", "acquire")
 	h.Run("stop")
 	h.Watcher().Wait()
 	hog.wantUntouched()

@@ -44,7 +44,7 @@ func TestQueueAndShowTellWhyAJobFailedAndHowFarItIs(t *testing.T) {
 	}
 	h.Refused(0, "cancelled: job "+running, "cancel", "--all")
 	h.AwaitJob(running, "cancelled")
-	h.Refused(0, "none of your jobs", "wait", "--all")
+	h.Refused(0, "no waiting or running jobs", "wait", "--all")
 	h.Refused(2, "did you mean `gpuwatch status`", "top")
 	h.Refused(2, "did you mean `gpuwatch submit`", "sbatch", "--gres=gpu:1", "job.sh")
 }
