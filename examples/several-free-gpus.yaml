@@ -1,5 +1,5 @@
-# Tell me when two GPUs have had 40 GiB free for five minutes, and hold them
-# for me. The reservation binds only those who get their GPUs from gpuwatch.
+# Tell me when two GPUs have had 40 GiB free for five minutes, and reserve them
+# for me. Programs started without gpuwatch can still take them.
 
 notifiers:
   mail:

@@ -36,7 +36,7 @@ var mutants = []mutant{
 		{"rules/value.go", "r.Get(); ok {\n\t\treturn number(n)", "r.Get(); ok || true {\n\t\treturn number(n)"},
 	}},
 	{name: "start-marker-ignored", promise: 3, edits: []edit{
-		{"internal/host/runner/folder.go", "return !errors.Is(err, fs.ErrNotExist), nil", "return false && err == nil, nil"},
+		{"internal/host/runner/folder.go", "return !jobDir{dir}.lacks(markerName(attempt)) || jobDir{dir}.lacks(intactName), nil", "return false, nil"},
 		{"internal/host/runner/folder.go", "os.O_CREATE|os.O_EXCL)\n\tif err != nil", "os.O_CREATE)\n\tif err != nil"},
 	}},
 	{name: "result-not-recorded", promise: 4, edits: []edit{

@@ -6,15 +6,18 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/host/runner"
 )
 
 var (
-	plainName = regexp.MustCompile(`^[A-Za-z]\w*$`)
+	plainName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z]\w*$`) })
 	// hostOnly matches the variables that describe the host's programs, or are set anew.
-	hostOnly = regexp.MustCompile(`^(PATH|HOME|HOSTNAME|LANG|LANGUAGE|VIRTUAL_ENV|CUDA_VERSION|CUDA_VISIBLE_DEVICES|(LD|LC|CONDA|NVIDIA)_.*)$`)
+	hostOnly = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(PATH|HOME|HOSTNAME|LANG|LANGUAGE|VIRTUAL_ENV|CUDA_VERSION|CUDA_VISIBLE_DEVICES|(LD|LC|CONDA|NVIDIA)_.*)$`)
+	})
 )
 
 // variables returns what docker and podman pass on. One of the user's is only named,
@@ -23,7 +26,7 @@ func (r *Run) variables() []string {
 	passed := []string{runner.TokenVariable}
 	for _, entry := range r.Env {
 		name, value, _ := strings.Cut(entry, "=")
-		if plainName.MatchString(name) && !hostOnly.MatchString(name) && !r.hides(value) && name != runner.TokenVariable {
+		if plainName().MatchString(name) && !hostOnly().MatchString(name) && !r.hides(value) && name != runner.TokenVariable {
 			passed = append(passed, name)
 		}
 	}
