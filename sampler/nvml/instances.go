@@ -29,8 +29,9 @@ func (s *session) readInstances(v *visit, c *card, index int, gpu *sampler.GPU) 
 			continue // it has just gone, or is not this user's to see
 		}
 		var own sampler.GPU
-		s.readMemory(v, &card{device: device, mig: true}, &own)
-		s.readProcesses(v, device, index, &own)
+		// What fails stays unknown, and the card's own calls tell whether it is lost.
+		_ = s.readMemory(v, &card{device: device, mig: true}, &own)
+		_ = s.readProcesses(v, device, index, &own)
 		name, _ := ask(v, s.can.name, device.GetName)
 		profile, size := profileOf(name)
 		gpu.Instances = append(gpu.Instances, sampler.Instance{

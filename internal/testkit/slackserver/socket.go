@@ -12,8 +12,11 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/testkit"
 )
 
-// AppToken is the one app-level token that the server accepts, and Team its workspace.
-const AppToken, Team = "xapp-test-app-token", "T0000"
+// The one app-level token that the server accepts, and its workspace.
+const (
+	AppToken = "xapp-test-app-token"
+	Team     = "T0000"
+)
 
 // socketMode is the state of a Server's WebSockets.
 type socketMode struct {
