@@ -15,12 +15,14 @@ build: ## Build bin/gpuwatch
 demo: build ## Play the whole story on simulated GPUs
 	@$(BINARY) demo
 
+# With the same flags, tests and checks share what is compiled. Neither needs debug information.
+test lint: export GOFLAGS := $(shell go env GOFLAGS) -race -gcflags=all=-dwarf=false
+
+# End-to-end tests mostly wait, so more of them run at once than there are cores. lint does the vetting.
 test: ## Install what the tests need, and run them all with the race detector
 	scripts/install-test-programs $(TOOLS)
-	GPUWATCH_TEST_STRICT=1 GORACE=atexit_sleep_ms=0 go test -race ./...
+	GPUWATCH_TEST_STRICT=1 GORACE=atexit_sleep_ms=0 go test -vet=off -parallel 6 -timeout 20m ./...
 
-# With the tests' flags, it uses what they have compiled.
-lint: export GOFLAGS += -race
 lint: $(TOOLS)/bin/golangci-lint ## Check formatting, types and style
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
 	go vet ./...

@@ -49,17 +49,23 @@ func BuildCommit(t *testing.T, commit string) string {
 	if out, err := exec.Command("sh", "-c", extract, "sh", commit, source).CombinedOutput(); err != nil {
 		t.Fatalf("extracting %s: %v\n%s", commit, err, out)
 	}
-	if err := build(source, dir); err != nil {
+	// What the tests have not compiled already is quickest without optimizing.
+	var flags []string
+	for _, packages := range []string{"github.com/gpuwatch", "github.com/prometheus", "google.golang.org"} {
+		flags = append(flags, "-gcflags="+packages+"/...=-N -l -dwarf=false")
+	}
+	if err := build(source, dir, flags...); err != nil {
 		t.Fatalf("building %s: %v", commit, err)
 	}
 	return filepath.Join(dir, "gpuwatch")
 }
 
 // build has the flags of the tests, so as to use the packages that they have compiled.
-func build(source, dir string) error {
+func build(source, dir string, flags ...string) error {
 	info, _ := debug.ReadBuildInfo()
 	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	cmd := exec.Command("go", "build", fmt.Sprintf("-race=%t", race), "-ldflags=-w", "-o", dir, "github.com/gpuwatch/gpuwatch/cmd/gpuwatch")
+	args := append([]string{"build", fmt.Sprintf("-race=%t", race), "-ldflags=-w", "-o", dir}, flags...)
+	cmd := exec.Command("go", append(args, "github.com/gpuwatch/gpuwatch/cmd/gpuwatch")...)
 	cmd.Dir = source
 	out, err := cmd.CombinedOutput()
 	if err != nil {
