@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -156,6 +157,13 @@ func TestCrashInMidCompression(t *testing.T) {
 }
 
 func TestRecoversFromAFullDiskAndARemovedFolder(t *testing.T) {
+	// The limit below binds a whole process, in which go test has a log of its own.
+	if alone := "-test.run=^" + t.Name() + "$"; !slices.Equal(os.Args[1:], []string{alone}) {
+		if out, err := exec.Command(os.Args[0], alone).CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+		return
+	}
 	dir := filepath.Join(t.TempDir(), "history")
 	w, err := Open(dir, Options{})
 	must(t, err)
