@@ -73,6 +73,8 @@ type sceneMaker struct {
 	quotas  map[quotaKey]*forecast.Quota
 	// parents is by submission.
 	parents map[int64][]int64
+	// stalled is set from the request on whose refused grant has paused the line.
+	stalled bool
 }
 
 // A quotaKey has the config key and the holder of a quota, or a sweep.
@@ -113,6 +115,10 @@ func (s *State) Scene(user string, gpus int) (*forecast.Scene, forecast.Request)
 func (m *sceneMaker) request(r placement.Request) forecast.Request {
 	limits := m.limitsOf(r.User)
 	foreseen := forecast.Request{ID: r.ID, User: r.User, GPUs: r.Need.GPUs, Time: limits.TimeFor(r.Need.Time), Sweep: cmp.Or(r.Group, r.ID)}
+	last, _ := m.line.Get(r.ID)
+	if m.stalled = m.stalled || last.Failure != "" && m.line.Paused(); m.stalled || last.Failure != "" {
+		return foreseen // nobody knows when the fault will be over
+	}
 	if r.Need.Preemptible { // it gets what all others leave, also those that have yet to come
 		return foreseen
 	}

@@ -167,8 +167,12 @@ func TestAStrictWatcherWaitsForRedis(t *testing.T) {
 	h.Configure("store: {redis: %q, strict: true}", redis.URL())
 	h.Watch()
 	redis.Kill()
-	job := h.Submit("--", "true")
+	job := h.Submit("--time", "1h", "--", "true")
 	h.AwaitReason(job, "store.redis")
+	h.Submit("--", "true")
+	testkit.Eventually(t, "neither it nor the job behind it has an expected start", func() bool {
+		return strings.Count(h.Run("queue", "--json"), `"likely"`) == 0
+	})
 	h.AwaitJob(h.Submit("--gpus", "0", "--", "true"), "succeeded")
 	redis.Restart()
 	h.AwaitJob(job, "succeeded")

@@ -152,6 +152,22 @@ func TestALimitCapsTheHistory(t *testing.T) {
 	h.wantAbout(t, "the long job's end", rows[1].Likely, 6*time.Hour)
 }
 
+func TestQuickRunsSayNothingOfALongLimitUnlessTheyHadOne(t *testing.T) {
+	for limit, want := range map[time.Duration]time.Duration{0: 8 * time.Hour, 10 * time.Minute: 8 * time.Hour, 8 * time.Hour: 90 * time.Second} {
+		h := newHost(1)
+		for range 40 {
+			h.job("alice", limit, 0)
+			h.pass(2 * time.Minute)
+			h.clear()
+		}
+		h.job("alice", 8*time.Hour, 0)
+		f := h.outlook().Forecast(1)
+		h.wantAbout(t, fmt.Sprint("after limits of ", limit, ", the job's end"), f.Busy[0].Likely, want)
+		h.wantAbout(t, fmt.Sprint("after limits of ", limit, ", the next start"), f.Count.Likely, want)
+		h.wantAbout(t, fmt.Sprint("after limits of ", limit, ", the next end"), new(h.now.Add(h.outlook().Length("alice", 8*time.Hour))), want)
+	}
+}
+
 func TestRunsThatGoOnAreEvidence(t *testing.T) {
 	h := newHost(9)
 	h.repeat(4, "alice", time.Hour)

@@ -66,7 +66,11 @@ func (m *Model) learn(r *run, now time.Time) {
 	if ended {
 		age += gap / 2
 	}
-	m.Users[r.User].record(r.SeenFrom, age, ended)
+	var limit time.Duration
+	if !r.Limit.IsZero() {
+		limit = r.Limit.Sub(r.Since)
+	}
+	m.Users[r.User].record(r.SeenFrom, age, limit, ended)
 	m.Users[r.User].Last = now
 }
 

@@ -56,7 +56,7 @@ func (m *Model) Outlook(s *sampler.Snapshot, now time.Time) *Outlook {
 		} else if !r.Passive {
 			// Runs that go on are evidence too. Without them, the long ones would be missing.
 			t := new(table)
-			t.record(r.SeenFrom, r.Seen.Sub(r.Since), false)
+			t.record(r.SeenFrom, r.Seen.Sub(r.Since), 0, false)
 			o.tables = append(o.tables, userTable{r.User, t})
 		}
 		o.stays = append(o.stays, stay{run: r, seed: seed})
@@ -73,6 +73,7 @@ func (o *Outlook) foresee(s *stay) {
 		s.left, s.basis = always(left), "its time limit"
 		return
 	}
+	h = h.under(sum(age, left))
 	s.left, s.basis = h.remaining(age, left).shuffled(s.seed), h.basis(s.User, age, left != never)
 	s.isGuess = h.isThin(age)
 }

@@ -63,7 +63,7 @@ func (o *Outlook) Length(user string, limit time.Duration) time.Duration {
 func (o *Outlook) lengths(user string, limit time.Duration) *outcomes {
 	h := o.historyOf(user)
 	if h.lengths[limit] == nil {
-		h.lengths[limit] = h.remaining(0, cmp.Or(limit, never))
+		h.lengths[limit] = h.under(limit).remaining(0, cmp.Or(limit, never))
 	}
 	return h.lengths[limit]
 }

@@ -40,6 +40,14 @@ func (o *Outlook) historyOf(user string) *history {
 	return h
 }
 
+// under returns the history that bears on a run with this limit, which may be never.
+func (h *history) under(limit time.Duration) *history {
+	if limit == never {
+		return h
+	}
+	return &history{own: h.own.under(limit), others: h.others.under(limit)}
+}
+
 // isThin reports whether too few runs have lasted this long to go by them.
 func (h *history) isThin(age time.Duration) bool {
 	return h.own.endedAfter(age)+h.others.endedAfter(age) < enoughRuns

@@ -2,6 +2,7 @@ package forecast
 
 import (
 	"math"
+	"slices"
 	"time"
 )
 
@@ -19,6 +20,9 @@ const memory = 100
 // priorRuns is how many runs a prior curve counts for: a guess against other users' runs,
 // and those against a user's own.
 const priorRuns = 3
+
+// farBelow is how many times longer than a run its limit must be for it to have ended very early.
+const farBelow = 100
 
 // position returns the step that an age is in, and as the fraction how far into it.
 func position(age time.Duration) float64 {
@@ -43,6 +47,9 @@ type step struct {
 	Ended   float32 `json:"e,omitempty"`
 	// Count is how many ended here, however long ago.
 	Count int `json:"n,omitempty"`
+	// EarlyEnded and EarlyCount are the parts of those two that ended far below a limit.
+	EarlyEnded float32 `json:"ee,omitempty"`
+	EarlyCount int     `json:"en,omitempty"`
 }
 
 func (t *table) grow(n int) {
@@ -50,7 +57,8 @@ func (t *table) grow(n int) {
 }
 
 // record takes in a run that was watched from one age to another, and ended there or not.
-func (t *table) record(from, to time.Duration, ended bool) {
+// A limit of zero is none.
+func (t *table) record(from, to, limit time.Duration, ended bool) {
 	first, last := position(from), position(to)
 	n := min(int(last)+1, steps)
 	t.grow(n)
@@ -65,6 +73,10 @@ func (t *table) record(from, to time.Duration, ended bool) {
 			s.Ended++
 			s.Count++
 		}
+		if s.EarlyEnded *= 1 - weight/memory; endsHere && i < earlySteps(limit) {
+			s.EarlyEnded++
+			s.EarlyCount++
+		}
 	}
 }
 
@@ -75,8 +87,23 @@ func (t *table) add(other *table) {
 	}
 	t.grow(len(other.Steps))
 	for i, s := range other.Steps {
-		t.Steps[i] = step{t.Steps[i].Reached + s.Reached, t.Steps[i].Ended + s.Ended, t.Steps[i].Count + s.Count}
+		to := &t.Steps[i]
+		*to = step{to.Reached + s.Reached, to.Ended + s.Ended, to.Count + s.Count, to.EarlyEnded + s.EarlyEnded, to.EarlyCount + s.EarlyCount}
 	}
+}
+
+// earlySteps counts the steps that lie far below a limit.
+func earlySteps(limit time.Duration) int { return int(position(limit / farBelow)) }
+
+// under returns the table for a run with this limit. Far below the limit, only the ends
+// of runs that were far below theirs count: a quick test says nothing of a job that asks for hours.
+func (t *table) under(limit time.Duration) table {
+	like := table{Steps: slices.Clone(t.Steps)}
+	for i := range min(earlySteps(limit), len(like.Steps)) {
+		s := &like.Steps[i]
+		s.Ended, s.Count = s.EarlyEnded, s.EarlyCount
+	}
+	return like
 }
 
 // endedAfter counts the runs that were seen to end at about this age or later.
