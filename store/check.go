@@ -5,11 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // The table "meta" holds the version, the id and the name of each other table.
@@ -25,6 +28,29 @@ const (
 	// version1 has no checksums and no tallies, and its values are all JSON.
 	version1 = "1"
 )
+
+// Check returns why Open would refuse the contents of the store in dir, and changes
+// nothing. It finds no fault with a store that is not there, or that is open.
+func Check(dir string) error {
+	path := statePath(dir)
+	handle, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer handle.Close()
+	found, err := inspect(handle, func(record) {})
+	if err == nil && found.damage != nil {
+		err = damaged(found.damage)
+	}
+	// A commit during the reading looks like damage. The lock comes last, so that it holds up no Open.
+	if err == nil || errors.Is(unix.Flock(int(handle.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK) {
+		return nil
+	}
+	return fmt.Errorf("checking %s: %w", path, err)
+}
 
 // An inspection is what reading the whole of a file has shown.
 type inspection struct {

@@ -13,6 +13,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/host/paths"
 	"github.com/gpuwatch/gpuwatch/internal/text/units"
 	"github.com/gpuwatch/gpuwatch/sampler"
+	"github.com/gpuwatch/gpuwatch/store"
 )
 
 func (h Host) locksRow(running *service.Running, s *sampler.Snapshot) Row {
@@ -61,6 +62,11 @@ func (h Host) stateRow(running *service.Running) Row {
 	if running == nil || running.User == ownName() {
 		if err := paths.Creatable(dir); err != nil {
 			return Row{name, Fail, fmt.Sprintf("%s cannot be used: %v", dir, err), move}
+		}
+	}
+	if running == nil { // a watcher has checked the file at its start
+		if err := store.Check(dir); err != nil {
+			return failure(name, err.Error(), "")
 		}
 	}
 	var disk unix.Statfs_t
