@@ -55,8 +55,9 @@ func TestADamagedStateIsRefusedAndRepairFindsItsRunningJob(t *testing.T) {
 			for _, words := range []string{h.Path(stateFile), "`gpuwatch repair`"} {
 				h.Refused(3, words, "watch")
 			}
+			examine(h).want("state folder", "fail", "`gpuwatch repair`")
 			if h.Read(stateFile) != damaged {
-				t.Error("the watcher changed the damaged file")
+				t.Error("the watcher or doctor changed the damaged file")
 			}
 			report := h.Run("repair")
 			kept, _ := filepath.Glob(h.Path(stateFile + ".old-*"))
@@ -65,6 +66,7 @@ func TestADamagedStateIsRefusedAndRepairFindsItsRunningJob(t *testing.T) {
 			}
 			wantWords(t, report, tc.says, kept[0])
 			wantWords(t, h.Run("repair"), "Nothing was changed")
+			examine(h).want("state folder", "ok", h.Path("state"))
 
 			h.Watch()
 			if j := h.Job(job.id); j.State != "running" || !slices.Equal(j.GPUs, []int{0}) {
@@ -115,8 +117,38 @@ func TestRepairTakesAJobsUserFromItsFolder(t *testing.T) {
 	daemon.Run("cancel", own.id)
 	wantEnding(daemon, own.id, "cancelled", 1)
 	// Its command and its folder are lost, and nothing runs in their place.
-	daemon.Run("retry", own.id)
-	wantWords(t, wantEnding(daemon, own.id, "failed", 2).Reason, "lost-with-the-damaged-state")
+	daemon.Refused(1, "its command was lost", "retry", own.id)
+	daemon.Refused(1, "its command was lost", "retry", own.id, "--time", "1h")
+	wantEnding(daemon, own.id, "cancelled", 1)
+}
+
+func TestRepairKeepsALeaseExclusiveOrShared(t *testing.T) {
+	t.Parallel()
+	for want, flags := range map[bool][]string{false: nil, true: {"--share", "--memory", "1GiB"}} {
+		h := lab.New(t, 1)
+		h.Watch()
+		startHeldJob(h, "job", 0, flags...)
+		h.Run("stop")
+		damageState(h, emptied)
+		wantWords(t, h.Run("repair"), "found running on GPU 0")
+		h.Watch()
+		if leases := h.Run("leases"); strings.Contains(leases, "shared") != want {
+			t.Errorf("with the flags %q, the leases are\n%s", flags, leases)
+		}
+	}
+}
+
+func TestAJobWhoseVariablesAreLostIsNotRetried(t *testing.T) {
+	t.Parallel()
+	h := lab.New(t, 1)
+	h.Watch()
+	id := submitScript(h, "exit 3")
+	wantEnding(h, id, "failed", 1)
+	h.Run("stop")
+	damageState(h, func(b []byte) []byte { return bytes.ReplaceAll(b, []byte(`"umask"`), []byte(`"umasc"`)) })
+	h.Run("repair")
+	h.Watch()
+	h.Refused(1, "its folder and variables were lost", "retry", id)
 }
 
 func TestRepairBringsABackupUpToDate(t *testing.T) {

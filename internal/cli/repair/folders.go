@@ -100,8 +100,10 @@ func describe(s runner.Survivor, locks guard.Locks) *running {
 func heldLocks(pid int, locks guard.Locks) (uuids []string, shared bool) {
 	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
 	for _, path := range descriptors {
-		info := proc.Head(pid, "fdinfo/"+filepath.Base(path))
-		if !strings.Contains(info, " FLOCK ") {
+		// Only the flock's own line counts: the range lock that names the user is always READ.
+		_, rest, locked := strings.Cut(proc.Head(pid, "fdinfo/"+filepath.Base(path)), " FLOCK ")
+		flock, _, _ := strings.Cut(rest, "\n")
+		if !locked {
 			continue
 		}
 		target, _ := os.Readlink(path)
@@ -112,7 +114,7 @@ func heldLocks(pid int, locks guard.Locks) (uuids []string, shared bool) {
 		}
 		held := locks.Adopt([]string{uuid}, []*os.File{file})
 		if len(held) > 0 && !slices.Contains(uuids, uuid) {
-			uuids, shared = append(uuids, uuid), shared || strings.Contains(info, " READ ")
+			uuids, shared = append(uuids, uuid), shared || strings.Contains(flock, " READ ")
 		}
 		held.Close()
 	}

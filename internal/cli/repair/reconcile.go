@@ -19,7 +19,7 @@ import (
 // A finding is what repair has to say of a job.
 type finding struct{ user, what string }
 
-// lostPath stands in for a command or a folder, so that a retry fails and says why.
+// lostPath stands in for a command or a folder, so that nothing runs in their place.
 const lostPath = "/lost-with-the-damaged-state"
 
 // lostSetting has nobody's group, for a missing one would be read as root's.
@@ -117,7 +117,7 @@ func (s *state) completeJobs(folders map[int64]*folder) (unknown map[int64]bool)
 	unknown = map[int64]bool{}
 	add := func(id, submission int64) *model.Job {
 		unknown[id] = true
-		j := &model.Job{ID: id, Submission: submission, Command: model.Command{Name: "unknown", Args: []model.Raw{lostPath}}}
+		j := &model.Job{ID: id, Submission: submission, Command: model.Command{Name: "unknown", Args: []model.Raw{lostPath}}, CommandLost: true}
 		s.jobs.records[number(id)] = j
 		return j
 	}
@@ -241,6 +241,7 @@ func (s *state) completeSettings() (lost map[int64]bool) {
 	for key, b := range s.submissions.records {
 		if s.settings.records[key] == nil && b.Origin == nil {
 			s.settings.records[key], b.Retries, b.Offer, lost[b.ID] = &lostSetting, 0, nil, true
+			b.EnvironmentLost = true
 		}
 	}
 	return lost

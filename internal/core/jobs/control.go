@@ -66,6 +66,10 @@ func (k *Book) MayRetry(id int64, cleared func(parent int64) bool) error {
 		return model.Refused.Errorf("%s is still %s", j, j.State)
 	case !j.over():
 		return model.Refused.Errorf("%s is lost, but its processes still run; cancel it first", j)
+	case j.CommandLost:
+		return model.Refused.Errorf("%s cannot be retried, because its command was lost with the damaged state file; submit it again", j)
+	case b.EnvironmentLost:
+		return model.Refused.Errorf("%s cannot be retried, because its folder and variables were lost with the damaged state file; submit it again", j)
 	case b.failed > 0:
 		for _, id := range b.After {
 			if parent := k.byID[id]; parent != nil && parent.outcome == failed && !cleared(id) {

@@ -16,6 +16,8 @@ type Submission struct {
 	Terms
 	// FailureSent is set once a sweep's first failure has been sent.
 	FailureSent bool `json:"failure_told,omitempty"`
+	// EnvironmentLost is set if a repair could not save its JobEnvironment.
+	EnvironmentLost bool `json:"environment_lost,omitempty"`
 	// Offer is set if other hosts may run the jobs.
 	Offer *Offer `json:"offer,omitempty"`
 	// Origin is set if its one job is a guest: an attempt of another watcher's.
@@ -81,6 +83,8 @@ type Command struct {
 	// Output is an absolute path, or empty for the log in the job's folder.
 	Output Raw  `json:"output,omitempty"`
 	Index  *int `json:"index,omitempty"`
+	// Line is the number of its line in a sweep's --from file.
+	Line int `json:"line,omitempty"`
 	// Params are its values of a sweep's --param flags.
 	Params []Param `json:"params,omitempty"`
 	// Script is the file that it runs, from the job's folder, and Digest a hash of that
@@ -112,6 +116,8 @@ type Job struct {
 	Cancelling bool `json:"cancelling,omitempty"`
 	// Orphaned marks a job cancelled only because one that it waited for failed.
 	Orphaned bool `json:"orphaned,omitempty"`
+	// CommandLost is set if a repair could not save its Command.
+	CommandLost bool `json:"command_lost,omitempty"`
 	// LastCause explains its latest failure, if its user asked for messages. It is for their eyes alone.
 	LastCause string `json:"last_cause,omitempty"`
 	// Away is set if the latest attempt was assigned to another watcher.
