@@ -163,7 +163,7 @@ func (f *submitFlags) addCommands(cmd *cobra.Command, parser *cmdline.Parser, me
 		}
 		warnings.Add(m.Line, parsed.Warnings)
 		c := model.Command{Name: cmp.Or(m.Name, parsed.Name), Args: model.Convert[model.Raw](parsed.Args), Output: model.Raw(m.Output), Index: m.Index}
-		c.Params, c.Script, c.Digest = m.Params(), model.Raw(parsed.Script), parsed.Digest
+		c.Line, c.Params, c.Script, c.Digest = m.Line, m.Params(), model.Raw(parsed.Script), parsed.Digest
 		if m.Output != "" && !filepath.IsAbs(m.Output) {
 			c.Output = f.Dir + "/" + c.Output
 		}

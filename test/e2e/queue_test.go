@@ -140,6 +140,11 @@ notifiers:
 	mails := mail.Wait(3)
 	wantWords(t, mails[1].Text, "job 3 ", "exit code 4")
 	wantWords(t, mails[2].Text, "jobs 2-5", "2 succeeded, 2 failed", "Job 3 (code=4): exit code 4", "Job 4 (code=5): exit code 5")
+
+	h.Write("commands", "true\n# a comment\nexit 6\n")
+	h.Run("submit", "--from", h.Path("commands"), "--notify", "mail")
+	mails = mail.Wait(5)
+	wantWords(t, mails[4].Text, "Job 7 (line 3): exit code 6")
 }
 
 func TestSharedJobsAreChargedWhatTheyPromiseOrUse(t *testing.T) {

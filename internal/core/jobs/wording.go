@@ -163,5 +163,8 @@ func (j *entry) params() string {
 	if len(words) == 0 && j.Index != nil {
 		words = append(words, fmt.Sprint("index ", *j.Index))
 	}
+	if j.Line > 0 {
+		words = slices.Insert(words, 0, fmt.Sprint("line ", j.Line))
+	}
 	return text.Shorten(strings.Join(words, " "), maxBytes)
 }
