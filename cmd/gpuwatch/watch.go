@@ -39,7 +39,10 @@ func newWatchCommand(a *app) *cobra.Command {
 again whenever you save it, and on SIGHUP.
 
 If root runs the watcher, it serves all users. Otherwise it serves only you.
-When it stops, jobs keep running and leases stay.`,
+When it stops, jobs keep running and leases stay.
+
+Simulated GPUs list the real processes that were given them, with made-up readings.
+A rule that reaps can really stop those processes.`,
 		Example: `  gpuwatch watch
   gpuwatch watch --simulate 4
   gpuwatch watch --dry-run --config new-rules.yaml`,

@@ -58,6 +58,18 @@ rules:
 	working.wantUntouched()
 }
 
+func TestAReapOnSimulatedGPUsStopsARealJob(t *testing.T) {
+	t.Parallel()
+	h := lab.New(t, 1)
+	h.Configure(`
+host: reap-on-simulated-%d
+sampler: {interval: 200ms}
+rules: [{name: hogs, each: process, when: memory > 1GiB, do: {reap: {kill: true}}}]
+`, syscall.Getpid())
+	h.Watch("--simulate", "1")
+	wantWords(t, wantEnding(h, h.Submit("--", "sleep", "600"), "failed", 1).Reason, "SIGTERM")
+}
+
 func TestAReapEndsAnUnusedLeaseAndKillsWhatIgnoresTERM(t *testing.T) {
 	t.Parallel()
 	h := lab.New(t, 2)
