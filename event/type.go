@@ -20,6 +20,7 @@ const (
 	JobLost      Type = "job.lost"
 	JobPreempted Type = "job.preempted"
 	JobStrayed   Type = "job.strayed"
+	JobEdited    Type = "job.edited"
 
 	LeaseAcquired Type = "lease.acquired"
 	LeaseRenewed  Type = "lease.renewed"
@@ -62,7 +63,7 @@ const (
 func Types() []Type {
 	return []Type{
 		RuleFired, RuleRepeated, RuleResolved, RuleGaveUp,
-		JobQueued, JobPaused, JobRunning, JobSucceeded, JobFailed, JobCancelled, JobTimedOut, JobLost, JobStrayed, JobPreempted,
+		JobQueued, JobPaused, JobRunning, JobSucceeded, JobFailed, JobCancelled, JobTimedOut, JobLost, JobStrayed, JobPreempted, JobEdited,
 		LeaseAcquired, LeaseRenewed, LeaseReleased, LeaseExpiring, LeaseReaped, LeaseIntruded, ProcessReaped,
 		BookingAdded, BookingStarted, BookingBlocked, BookingIntruded, BookingEnded,
 		GPULost, GPUXid, GPUFaulty, GPURecovered, GPUDrained, GPUUndrained, SamplerFailed, SamplerRecovered,

@@ -127,7 +127,9 @@ func cancelBooking(cmd *cobra.Command, typed string) error {
 	if err != nil {
 		return errors.New("--cancel needs an id; `gpuwatch book --list` shows the ids")
 	}
-	_, err = api.CancelBooking.Call(cmd.Context(), client().On(host), id)
+	if _, err = api.CancelBooking.Call(cmd.Context(), client().On(host), id); err == nil {
+		note(cmd, "cancelled: booking %s", typed)
+	}
 	return err
 }
 

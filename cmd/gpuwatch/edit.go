@@ -85,6 +85,7 @@ func (f *editFlags) add(a *app, cmd *cobra.Command) {
 			cmd.Flags().AddFlag(flag)
 		}
 	})
+	cmd.Flag("begin").Value = (*newBeginFlag)(&f.Begin)
 	cmd.Flag("gpus").DefValue = "0" // which the help leaves out
 }
 

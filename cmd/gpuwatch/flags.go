@@ -65,13 +65,33 @@ func (f *durationFlag) String() string {
 // A timeFlag takes 14:00, "thu 14:00" or +2h.
 type timeFlag time.Time
 
-func (*timeFlag) Type() string   { return "TIME" }
-func (*timeFlag) String() string { return "" }
+func (*timeFlag) Type() string { return "TIME" }
+
+func (f *timeFlag) String() string {
+	if t := time.Time(*f); !t.IsZero() {
+		return t.Local().Format("2006-01-02 15:04")
+	}
+	return ""
+}
 
 func (f *timeFlag) Set(s string) error {
 	t, err := units.ParseTime(s, time.Now())
 	*f = timeFlag(t)
 	return err
+}
+
+// A newBeginFlag is a timeFlag that "now" or an empty value takes back.
+type newBeginFlag time.Time
+
+func (*newBeginFlag) Type() string   { return "TIME" }
+func (*newBeginFlag) String() string { return "" }
+
+func (f *newBeginFlag) Set(s string) error {
+	if s == "" || strings.EqualFold(s, "now") {
+		*f = newBeginFlag{}
+		return nil
+	}
+	return (*timeFlag)(f).Set(s)
 }
 
 // noteTime repeats how a timeFlag was read, if it was given.

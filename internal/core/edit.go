@@ -24,6 +24,10 @@ type Edit struct {
 	FromOwner bool
 	// DryRun only checks the request. A real run is for the jobs that have passed one.
 	DryRun bool
+	// Changed has the jobs that earlier steps have changed, and More is set unless this
+	// step is the last, which reports on the whole request.
+	Changed []int64
+	More    bool
 }
 
 // A change is what one job is to become.
@@ -43,10 +47,19 @@ func (in Edit) apply(s *State) {
 	}
 	reply := effect.Reply{Call: in.Call, Lines: skipped}
 	for _, c := range changes {
-		if !in.DryRun {
+		reply.IDs = append(reply.IDs, c.job.ID)
+	}
+	if !in.DryRun {
+		if !in.More && !in.FromOwner { // first, so that an edit of --notify cannot hide itself
+			all := slices.Concat(in.Changed, reply.IDs)
+			s.jobs.RaiseEdited(all, in.Request.Subjects())
+			if in.Request.Retry {
+				reply.Lines = append(s.jobs.LeftWaiting(all), reply.Lines...)
+			}
+		}
+		for _, c := range changes {
 			s.change(c, in.Request.Retry)
 		}
-		reply.IDs = append(reply.IDs, c.job.ID)
 	}
 	s.out.Reply(reply)
 }
@@ -132,12 +145,11 @@ func (in Edit) check(s *State, c *change) (err error) {
 		t.After, err = s.parents(*r.Parents)
 	}
 	if r.AnyParents != nil && err == nil {
-		t.AfterAny, err = s.anyParents(*r.AnyParents, nil)
+		t.AfterAny, err = s.PickJobs(*r.AnyParents)
 	}
 	if err != nil {
 		return err
 	}
-	t.AfterAny = slices.DeleteFunc(slices.Clone(t.AfterAny), func(id int64) bool { return slices.Contains(t.After, id) })
 	if latest := slices.Max(slices.Concat([]int64{0}, t.After, t.AfterAny)); latest >= j.Submission {
 		return model.Refused.Errorf("%s can wait only for jobs that were submitted before it, and job %d was not", j, latest)
 	}

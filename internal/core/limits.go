@@ -119,7 +119,7 @@ func (s *State) checkPriority(c model.Caller, priority int) error {
 	if priority <= highest {
 		return nil
 	}
-	return s.self.Permit(c, model.ToAdminister(fmt.Sprintf("raise a priority above %d, the highest that the config allows %s", highest, c.Name)))
+	return s.self.Permit(c, model.ToAdminister(fmt.Sprintf("raise a priority above %d, the highest that the config allows %[2]s; the key for more is users.%[2]s.priority", highest, c.Name)))
 }
 
 func (s *State) limits() placement.Limits {

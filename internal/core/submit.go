@@ -2,7 +2,6 @@ package core
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
 	"github.com/gpuwatch/gpuwatch/internal/core/jobs"
@@ -28,7 +27,7 @@ func (in Submit) apply(s *State) {
 	var err error
 	submission.After, err = s.parents(r.Parents)
 	if err == nil {
-		submission.AfterAny, err = s.anyParents(r.AnyParents, submission.After)
+		submission.AfterAny, err = s.PickJobs(r.AnyParents)
 	}
 	if s.refuse(in.From, cmp.Or(err, s.checkTerms(c, &submission), s.checkRoom(c, len(r.Commands)))) {
 		return
@@ -53,12 +52,6 @@ func (s *State) parents(ranges []model.JobRange) ([]int64, error) {
 		}
 	}
 	return ids, err
-}
-
-// anyParents resolves --after-any. A job that --after names too must still succeed.
-func (s *State) anyParents(ranges []model.JobRange, after []int64) ([]int64, error) {
-	ids, err := s.PickJobs(ranges)
-	return slices.DeleteFunc(ids, func(id int64) bool { _, both := slices.BinarySearch(after, id); return both }), err
 }
 
 func (s *State) checkTerms(c model.Caller, submission *model.Submission) error {

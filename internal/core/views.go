@@ -129,6 +129,7 @@ func (s *State) jobView(c model.Caller, j *jobs.Job) model.JobView {
 	case j.State == model.Lost && !j.Over:
 		view.Reason += "; its processes still run"
 	}
+	view.Reason = j.WithLastWarning(view.Reason)
 	view.Preemptible, view.Requeued = of.Need.Preemptible, j.Requeued
 	if j.Size > 1 {
 		view.Sweep, view.SweepSize = of.ID, j.Size
@@ -145,7 +146,7 @@ func (s *State) jobView(c model.Caller, j *jobs.Job) model.JobView {
 func (x *explainer) jobView(c model.Caller, j *jobs.Job) model.JobView {
 	view := x.s.jobView(c, j)
 	if j.State == model.Queued {
-		view.Reason = x.reason(j.ID)
+		view.Reason = j.WithLastWarning(x.reason(j.ID))
 	}
 	return view
 }

@@ -53,13 +53,19 @@ func (x *explainer) reason(id int64) string {
 		}
 		withheld = remember(x.withheld, alike, func() string { return s.fleet.owner.Withheld(id) })
 	}
+	var begin string
+	if !j.NotBefore.IsZero() && j.NotBefore.Equal(j.Of.Begin) {
+		begin = "until " + units.FormatTime(j.NotBefore, s.out.Now()) + ", as --begin asks"
+	}
 	switch {
+	case parents != "" && begin != "":
+		return parents + ", and " + begin
 	case parents != "":
 		return parents
 	case s.unsaved() != "":
 		return s.unsaved()
-	case !j.NotBefore.IsZero() && j.NotBefore.Equal(j.Of.Begin):
-		return "waits until " + units.FormatTime(j.NotBefore, s.out.Now()) + ", as --begin asks"
+	case begin != "":
+		return "waits " + begin
 	case !j.NotBefore.IsZero():
 		return "is tried again in " + units.FormatDuration(max(j.NotBefore.Sub(s.out.Now()), time.Second).Round(time.Second))
 	case withheld != "" && r.Draft == "":

@@ -101,8 +101,10 @@ func (w *Watcher) edit(ctx context.Context, c model.Caller, r model.EditRequest)
 		steps, done.Skipped = append(steps, step), append(done.Skipped, reply.Lines...)
 	}
 	ctx = context.WithoutCancel(ctx) // once begun, it is seen through even if the caller goes away
-	for _, step := range steps {
+	for i, step := range steps {
+		step.Changed, step.More = done.IDs, i < len(steps)-1
 		if err := e.carryOut(ctx, step, &done); err != nil {
+			_, _ = w.requestEdit(ctx, c, core.Edit{Request: &r, Changed: done.IDs}) // what was done is still reported
 			return done, err
 		}
 	}

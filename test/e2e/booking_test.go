@@ -36,7 +36,7 @@ func TestABookingOutlivesARestartAndRefusesItsRival(t *testing.T) {
 		t.Fatalf("it should come three times: %+v", b)
 	}
 	h.Refused(1, "the nearest time that works", "book", "--at", b.Repeats[1].Start.Format(time.RFC3339), "--for", "1h")
-	h.Run("book", "--cancel", id)
+	h.Refused(0, "cancelled: booking "+id, "book", "--cancel", id)
 	wantOutput(h, "[]", "book", "--list", "--json")
 }
 
@@ -68,8 +68,11 @@ func TestAJobWaitsForItsBegin(t *testing.T) {
 	h.Run("cancel", later)
 	h.Run("retry", later)
 	h.AwaitReason(later, "as --begin asks")
-	h.Run("edit", later, "--begin", "+0s")
-	h.AwaitJob(later, "succeeded")
+	next := h.Submit("--begin", "+1h", "--after", later, "--", "true")
+	fleetAwaitOutput(h, "show "+next, "waits for job "+later+", and until", " --begin '")
+	h.Run("edit", later, "--begin", "now")
+	h.Run("edit", next, "--begin", "")
+	h.AwaitJob(next, "succeeded")
 }
 
 func TestAPlannedDrainReachesEveryHost(t *testing.T) {

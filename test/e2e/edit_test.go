@@ -49,6 +49,20 @@ func TestRetryTakesANewCommand(t *testing.T) {
 		t.Errorf("they wrote %q, and are %+v", got, h.Jobs())
 	}
 	h.Refused(1, "none of these jobs has failed", "retry", "--failed", "2-5")
+	if edits := h.Events("job.edited"); len(edits) != 1 || edits[0].By == "" || strings.Contains(edits[0].Message, "echo") {
+		t.Errorf("want one event that says who, and has no command line: %+v", edits)
+	}
+}
+
+func TestALongEditHasOneEvent(t *testing.T) {
+	t.Parallel()
+	h := lab.New(t, 1)
+	h.Watch()
+	h.Submit("--array", "1-2500", "--begin", "+1h", "--", "true")
+	h.Run("edit", "1-2500", "--time", "1h")
+	if edits := h.Events("job.edited"); len(edits) != 1 || edits[0].Message != "2500 jobs (1-2500) were edited: time" {
+		t.Errorf("the events are %+v", edits)
+	}
 }
 
 func TestANewTimeReachesTheSupervisorOfAnEarlierWatcher(t *testing.T) {

@@ -103,3 +103,14 @@ func TestWarningsThatCannotWorkAreRefused(t *testing.T) {
 		h.Refused(2, words, strings.Fields("submit "+flags+" -- true")...)
 	}
 }
+
+func TestAJobSaysThatItsWarningKilledIt(t *testing.T) {
+	t.Parallel()
+	h := lab.New(t, 1)
+	h.Watch()
+	id := submitScript(h, "[ -e began ] && trap '' USR1; touch began; sleep 600", "--time", "1h", "--signal", "USR1@59m58s", "--requeue")
+	const reason = "the warning killed the command in attempt 1"
+	fleetAwaitOutput(h, "queue", reason)
+	fleetAwaitOutput(h, "show "+id, reason, "which does not handle it")
+	h.Run("cancel", id)
+}

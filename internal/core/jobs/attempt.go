@@ -80,10 +80,13 @@ func (k *Book) Finish(id int64, r model.Result) {
 		j.Ended = now.Add(r.Ended.Sub(now)) // in our zone, for not every zone can be stored
 	}
 	j.ExitCode, j.tail = new(r.ExitCode), cleanTail(r.Tail)
-	if j.Warned = r.Warned; !r.Preempted && r.ExitCode == 0 { // it was done before it heard
+	j.Warned, j.KilledByWarning = r.Warned, r.KilledByWarning
+	if !r.Preempted && r.ExitCode == 0 { // it was done before it heard
 		j.GivesWayTo = ""
 	}
 	switch {
+	case j.GivesWayTo != "" && r.ExitCode == 0 && !r.TimedOut:
+		k.conclude(j, model.Succeeded, j.whyCutShort(model.Succeeded))
 	case j.GivesWayTo != "":
 		k.conclude(j, model.Failed, j.whyCutShort(model.Failed))
 	case r.TimedOut:
@@ -103,7 +106,7 @@ func (k *Book) FinishAway(id int64, p model.Progress, tail string) {
 		j.Ended, j.GPUs = effect.Earliest(j.Started.Add(max(0, p.Ended.Sub(p.Started))), k.out.Now()), p.GPUs
 	}
 	j.ExitCode, j.PeakMemory, j.tail = p.ExitCode, p.PeakMemory, tail
-	j.Warned, j.GivesWayTo = p.Warned, p.GivesWayTo
+	j.Warned, j.KilledByWarning, j.GivesWayTo = p.Warned, p.KilledByWarning, p.GivesWayTo
 	j.CancelledBy = cmp.Or(j.CancelledBy, p.CancelledBy)
 	k.conclude(j, p.State, p.Reason)
 }

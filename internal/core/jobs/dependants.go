@@ -27,11 +27,19 @@ func (j *entry) presentOutcome() outcome {
 	return open
 }
 
-func (b *batch) parents() []int64 { return slices.Concat(b.After, b.AfterAny) }
+// parents names each job once, also if it is in both lists.
+func (b *batch) parents() []int64 {
+	return slices.Concat(b.After, slices.DeleteFunc(slices.Clone(b.AfterAny), b.needsSuccess))
+}
+
+func (b *batch) needsSuccess(parent int64) bool {
+	_, found := slices.BinarySearch(b.After, parent)
+	return found
+}
 
 // takes returns what a parent's outcome means to b. For --after-any, any end will do.
 func (b *batch) takes(parent int64, o outcome) outcome {
-	if _, anyEnd := slices.BinarySearch(b.AfterAny, parent); anyEnd && o == failed {
+	if _, anyEnd := slices.BinarySearch(b.AfterAny, parent); anyEnd && o == failed && !b.needsSuccess(parent) {
 		return succeeded
 	}
 	return o

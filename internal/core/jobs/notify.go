@@ -11,6 +11,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/text"
 	"github.com/gpuwatch/gpuwatch/internal/text/draft"
 	"github.com/gpuwatch/gpuwatch/internal/text/logtail"
+	"github.com/gpuwatch/gpuwatch/notify"
 )
 
 // notifyOfEnd serves --notify: a job's end, or a sweep's first failure and its summary.
@@ -47,9 +48,13 @@ func (k *Book) Warn(id int64, e event.Event) {
 }
 
 func (k *Book) notify(b *batch, d draft.Draft) {
+	k.send(b.Notify, d, b.buttons(d.Event))
+}
+
+func (k *Book) send(notifiers []string, d draft.Draft, buttons []notify.Button) {
 	m := messages.Compose(d)
-	m.Buttons = b.buttons(d.Event)
-	for _, via := range b.Notify {
+	m.Buttons = buttons
+	for _, via := range notifiers {
 		k.sender.Send(model.Delivery{Notifier: via, Message: m, Requested: true}, []string{config.Owner})
 	}
 }

@@ -36,14 +36,34 @@ func (j *entry) goesOn(state model.State) bool {
 // whyCutShort words what ended such an attempt.
 func (j *entry) whyCutShort(state model.State) string {
 	switch {
-	case j.GivesWayTo != "" && j.Away != nil:
-		return "it gave way to " + j.GivesWayTo + " at " + j.Away.Host
 	case j.GivesWayTo != "":
-		return "it gave way to " + j.GivesWayTo
+		why := "it gave way to " + j.GivesWayTo
+		if j.Away != nil {
+			why += " at " + j.Away.Host
+		}
+		if j.KilledByWarning {
+			why += ", and the warning killed the command"
+		}
+		return why
+	case j.KilledByWarning:
+		return "the warning killed the command, which does not handle it"
 	case state == model.TimedOut:
 		return "it reached its --time"
 	}
 	return "it stopped after the warning of its --time"
+}
+
+// WithLastWarning adds to the reason of a job that goes on that its last attempt had
+// no chance to save, if that is so.
+func (j *Job) WithLastWarning(reason string) string {
+	if j.State.Ended() || j.Requeued == 0 || len(j.Earlier) == 0 {
+		return reason
+	}
+	last := &j.Earlier[len(j.Earlier)-1]
+	if !last.KilledByWarning {
+		return reason
+	}
+	return strings.TrimPrefix(fmt.Sprintf("%s; the warning killed the command in attempt %d, see `gpuwatch logs %d`", reason, last.Attempt, j.ID), "; ")
 }
 
 // goOn queues a job again that was cut short.

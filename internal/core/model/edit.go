@@ -120,6 +120,22 @@ func (t Terms) InSweep(sweep *Terms) Terms {
 	return t
 }
 
+// Subjects names what the request changes, without the values, so that all users may see it.
+func (r *EditRequest) Subjects() (names []string) {
+	for _, field := range r.Fields {
+		names = append(names, strings.ReplaceAll(strings.TrimSuffix(field, "_ns"), "_", "-"))
+	}
+	for name, changes := range map[string]bool{
+		"after": r.Parents != nil, "after-any": r.AnyParents != nil, "host": r.Host != nil, "command or name or output": len(r.Commands) > 0,
+	} {
+		if changes {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // Check refuses a request that this watcher would carry out only in part.
 func (r *EditRequest) Check() error {
 	known := r.Terms.values()

@@ -29,7 +29,7 @@ type Terms struct {
 	Need Need `json:"need"`
 	// After lists the jobs that must succeed first.
 	After []int64 `json:"after,omitempty"`
-	// AfterAny lists, in order, other jobs that must end first, in whatever way.
+	// AfterAny lists, in order, jobs that must end first, in whatever way. For one in both lists, After counts.
 	AfterAny   []int64  `json:"after_any,omitempty"`
 	Retries    int      `json:"retries,omitempty"`
 	MaxRunning int      `json:"max_running,omitempty"`
@@ -151,7 +151,9 @@ type Result struct {
 	TimedOut bool
 	// Warned is set if it was sent its warning, and Preempted if that was to give way.
 	Warned, Preempted bool
-	Ended             time.Time
+	// KilledByWarning is set if the command did not handle that signal.
+	KilledByWarning bool
+	Ended           time.Time
 	// Tail is the end of the log, if that was asked for.
 	Tail string
 }
@@ -175,6 +177,8 @@ type Progress struct {
 	// Warned is set if it ended after a warning. GivesWayTo names what it must make room for, or did.
 	Warned     bool   `json:"warned,omitempty"`
 	GivesWayTo string `json:"gives_way_to,omitempty"`
+	// KilledByWarning is set if the command did not handle the warning's signal.
+	KilledByWarning bool `json:"killed_by_warning,omitempty"`
 }
 
 // A State is a stage in a job's life.

@@ -26,7 +26,11 @@ func (c *command) edit() {
 			c.printf("left out: %s", reason)
 		}
 		step.IDs, step.DryRun = checked.IDs, false
-		c.request(input, nil)
+		c.request(input, func(done effect.Reply) {
+			for _, reason := range done.Lines {
+				c.printf("left out: %s", reason)
+			}
+		})
 	})
 }
 

@@ -113,5 +113,8 @@ func (k *Launcher) awaitOutcome(ctx context.Context, l model.Lease, attempt effe
 func strays(l *model.Lease) []proc.ID { return runner.Strays(proc.ID(l.Supervisor), l.ID, l.User.UID) }
 
 func resultOf(r *runner.Result) *model.Result {
-	return &model.Result{ExitCode: r.ExitCode, Reason: r.Reason(), TimedOut: r.TimedOut, Warned: r.Warned, Preempted: r.Preempted, Ended: r.Ended, Tail: r.Tail}
+	return &model.Result{
+		ExitCode: r.ExitCode, Reason: r.Reason(), TimedOut: r.TimedOut, Ended: r.Ended, Tail: r.Tail,
+		Warned: r.Warned, Preempted: r.Preempted, KilledByWarning: r.KilledByWarning,
+	}
 }

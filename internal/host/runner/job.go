@@ -84,6 +84,7 @@ func (j *Job) run(dir jobDir, locks []*os.File, asked requests) Result {
 	if status.Signaled() {
 		result.ExitCode, result.Detail = 128+int(status.Signal()), "killed by "+unix.SignalName(status.Signal())
 		if result.Warned && !result.TimedOut && status.Signal() == j.Warning {
+			result.KilledByWarning = true
 			logLine(log, "the warning killed the command, which does not handle it. A shell script passes no signal on, so start its program with `exec`.")
 		}
 	}

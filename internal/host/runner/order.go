@@ -92,6 +92,8 @@ type Result struct {
 	// Warned is set if the command was sent a warning, and Preempted if that was to give way.
 	Warned    bool `json:"warned,omitempty"`
 	Preempted bool `json:"preempted,omitempty"`
+	// KilledByWarning is set if the command did not handle that signal.
+	KilledByWarning bool `json:"killed_by_warning,omitempty"`
 	// Leftovers counts the processes that were ended because the command had
 	// exited and left them running.
 	Leftovers int `json:"leftovers,omitempty"`
@@ -107,7 +109,9 @@ func (r *Result) Reason() string {
 	case r.ExitCode != 0:
 		parts = append(parts, cmp.Or(r.Detail[:min(len(r.Detail), maxDetail)], fmt.Sprintf("exit code %d", r.ExitCode)))
 	}
-	if r.Warned && !r.TimedOut {
+	if r.KilledByWarning {
+		parts = append(parts, "the warning killed the command, which does not handle it")
+	} else if r.Warned && !r.TimedOut {
 		parts = append(parts, "it stopped after its warning, so it may have work left")
 	}
 	if r.Leftovers > 0 {

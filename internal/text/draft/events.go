@@ -71,6 +71,8 @@ func (d *Draft) advise(line string) {
 		d.Suggest("To read its log", "logs %d", e.Job)
 	case event.JobPaused:
 		d.Suggest("To see why", "why %d", e.Job)
+	case event.JobEdited:
+		d.Suggest("To see it as it is now", "show %d", e.Job)
 	case event.JobPreempted:
 		d.Next = []string{"It will start again by itself when GPUs are free."}
 	case event.JobStrayed:
