@@ -73,7 +73,7 @@ type sceneMaker struct {
 	quotas  map[quotaKey]*forecast.Quota
 	// parents is by submission.
 	parents map[int64][]int64
-	// stalled is set from the request on whose refused grant has paused the line.
+	// stalled is set for the requests behind one whose grants fail.
 	stalled bool
 }
 
@@ -90,7 +90,7 @@ func (s *State) Scene(user string, gpus int) (*forecast.Scene, forecast.Request)
 	if m.host.Snapshot == nil {
 		return nil, forecast.Request{}
 	}
-	m.vacant = forecast.Vacant(m.host.Snapshot)
+	m.vacant, m.stalled = forecast.Vacant(m.host.Snapshot), s.line.Retrying()
 	m.offered, m.when = s.rules.Offered(m.host.Snapshot, m.vacant), s.line.Verdicts(s.sampling.Latest(), m.host.Snapshot, m.vacant)
 	scene := &forecast.Scene{
 		Model: s.learned.Clone(), Snapshot: m.host.Snapshot, Now: s.out.Now(), Withheld: map[int]time.Duration{}, Bookings: m.booked(),

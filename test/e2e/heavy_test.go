@@ -169,11 +169,11 @@ func TestAStrictWatcherWaitsForRedis(t *testing.T) {
 	redis.Kill()
 	job := h.Submit("--time", "1h", "--", "true")
 	h.AwaitReason(job, "store.redis")
-	h.Submit("--", "true")
-	testkit.Eventually(t, "neither it nor the job behind it has an expected start", func() bool {
-		return strings.Count(h.Run("queue", "--json"), `"likely"`) == 0
-	})
 	h.AwaitJob(h.Submit("--gpus", "0", "--", "true"), "succeeded")
+	h.Status() // there is no forecast at all without a fresh sample
+	if out := h.Run("why", job); strings.Contains(out, "likely to start") {
+		t.Errorf("a job whose grant was refused has an expected start:\n%s", out)
+	}
 	redis.Restart()
 	h.AwaitJob(job, "succeeded")
 }

@@ -169,6 +169,16 @@ func (l *Line) Claiming(id int64, draft string) {
 	l.queue.Remove(id)
 }
 
+// Retrying reports whether a draft is being claimed for a request whose last grant failed.
+func (l *Line) Retrying() bool {
+	for _, e := range l.byDraft {
+		if e.Failure != "" {
+			return true
+		}
+	}
+	return false
+}
+
 // Refused puts a request back after a lock or a guard has refused its draft, and
 // pauses the whole line. raced says that someone else had a GPU.
 func (l *Line) Refused(id int64, why string, raced bool) {
