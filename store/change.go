@@ -55,7 +55,7 @@ func (db *DB) Commit(c *Change) error {
 		return fmt.Errorf("writing %s: %w", db.path, err)
 	}
 	if db.missed != nil {
-		maps.Copy(db.missed, c.writes)
+		maps.Copy(db.missed.writes, c.writes)
 	}
 	c.writes = nil
 	db.startShrink()

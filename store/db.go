@@ -38,7 +38,7 @@ type DB struct {
 	mu     sync.Mutex
 	closed bool
 	// missed holds what was committed since a shrink began, and is nil if none runs.
-	missed     map[address][]byte
+	missed     *Change
 	nextShrink time.Time
 }
 

@@ -31,7 +31,7 @@ func (f *file) wasteful() (yes bool) {
 // startShrink needs db.mu.
 func (db *DB) startShrink() {
 	if f := db.file.Load(); db.missed == nil && f.wasteful() && time.Now().After(db.nextShrink) {
-		db.missed, db.nextShrink = map[address][]byte{}, time.Now().Add(shrinkPause)
+		db.missed, db.nextShrink = &Change{writes: map[address][]byte{}}, time.Now().Add(shrinkPause)
 		db.background.Go(func() { db.shrink(f) })
 	}
 }
@@ -42,7 +42,7 @@ func (db *DB) shrink(f *file) {
 	d, err := newDraft(db.path, db.id, f.copy)
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	missed := db.missed
+	missed := db.missed.writes
 	db.missed = nil
 	switch {
 	case err != nil:

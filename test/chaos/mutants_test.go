@@ -20,6 +20,8 @@ type mutant struct {
 	name    string
 	promise int
 	edits   []edit
+	// check is the simulation's that must catch a mutant of the core.
+	check string
 	// unreached says why the faults cannot show it, if so.
 	unreached string
 }
@@ -58,12 +60,12 @@ var mutants = []mutant{
 
 // coreMutants each lack a guard of the core. The simulation must notice.
 var coreMutants = []mutant{
-	{name: "start-before-commit", edits: []edit{{"internal/core/step.go", "in.Err == nil && !s.stopping", "!s.stopping"}}},
-	{name: "sample-from-before-an-exit", edits: []edit{{"internal/core/devices/cards.go", "return left && d.samples", "return false && left && d.samples"}}},
-	{name: "open-bid-denied", edits: []edit{{"internal/core/bids.go", "report.Stage = model.BidOpen", ""}}},
-	{name: "stop-not-stored", edits: []edit{{"internal/core/leases/stops.go", "stopTable.Put(t.out, s.ID, s)", ""}}},
-	{name: "message-not-stored", edits: []edit{{"internal/core/messages/messages.go", "table.Each(stored, s.dispatch)", "table.Each(stored, func(model.Delivery) {})"}}},
-	{name: "quota-ignored", edits: []edit{{"internal/core/placement/plan.go", "case d.quota != nil:", "case false:"}}},
+	{name: "start-before-commit", check: "promise 4", edits: []edit{{"internal/core/step.go", "in.Err == nil && !s.stopping", "!s.stopping"}}},
+	{name: "sample-from-before-an-exit", check: "promise 2", edits: []edit{{"internal/core/devices/cards.go", "return left && d.samples", "return false && left && d.samples"}}},
+	{name: "open-bid-denied", check: "promise 3", edits: []edit{{"internal/core/bids.go", "report.Stage = model.BidOpen", ""}}},
+	{name: "stop-not-stored", check: "KILL after TERM", edits: []edit{{"internal/core/leases/stops.go", "stopTable.Put(t.out, s.ID, s)", ""}}},
+	{name: "message-not-stored", check: "promise 5", edits: []edit{{"internal/core/messages/messages.go", "table.Each(stored, s.dispatch)", "table.Each(stored, func(model.Delivery) {})"}}},
+	{name: "quota-ignored", check: "the quota", edits: []edit{{"internal/core/placement/plan.go", "case d.quota != nil:", "case false:"}}},
 }
 
 // sources returns the files that it changes, by their absolute path.
@@ -122,7 +124,7 @@ func TestCoreMutantsDie(t *testing.T) {
 		t.Run(m.name, func(t *testing.T) {
 			t.Parallel()
 			simulation := exec.Command(m.build(t, "test", "-c", "../../internal/core/sim"), "-steps=3000000", "-rapid.shrinktime=1s")
-			mustFail(t, simulation, "", `after \d+ tests: .* is broken: .*`)
+			mustFail(t, simulation, "", `after \d+ tests: `+m.check+` is broken: .*`)
 		})
 	}
 }

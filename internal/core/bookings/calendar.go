@@ -174,10 +174,22 @@ func (c *Calendar) Tick() {
 		}
 		if len(b.Times) > 0 && b.Present == nil && c.out.Due(b.Times[0].Start) {
 			b.Present = &model.BookingState{Count: b.Count, Cards: slices.Clone(b.Named)}
+			c.moveAside(b.Named)
 			c.save(b)
 			if b.Drain {
 				c.out.Raise(about(b, event.GPUDrained, "has begun: it has "+b.Describe(c.out.Now())))
 			}
+		}
+	}
+}
+
+// moveAside takes cards from the bookings by count, which get others with the next sample.
+func (c *Calendar) moveAside(cards []model.Card) {
+	wanted := func(card model.Card) bool { return slices.Contains(cards, card) }
+	for _, b := range c.all {
+		if len(b.Named) == 0 && b.Present != nil && slices.ContainsFunc(b.Present.Cards, wanted) {
+			b.Present.Cards = slices.DeleteFunc(slices.Clone(b.Present.Cards), wanted)
+			c.save(b)
 		}
 	}
 }

@@ -170,7 +170,10 @@ func (x *watcher) checkStart(a *attempt) {
 	held := map[string]float64{}
 	count := func(l *model.Lease) {
 		for _, uuid := range l.UUIDs {
-			held[uuid] = cmp.Or(l.Fraction, 1)
+			// An instance that has been redrawn is no part of a GPU any more.
+			if l.Fraction == 0 || slices.Contains(x.machine.cards[l.GPUs[0]].devices(), uuid) {
+				held[uuid] = cmp.Or(l.Fraction, 1)
+			}
 		}
 	}
 	count(l)
@@ -269,9 +272,15 @@ func (w *World) endAllWork() (open bool) {
 			}
 		}
 		for _, j := range x.state.Queue(root, model.QueueRequest{}) {
-			if open = true; j.State == model.Paused {
+			// One that was accepted before the GPUs were known may ask for more than there are.
+			of := stored(x, storedSubmissions, effect.Number(stored(x, storedJobs, effect.Number(j.ID)).Submission))
+			verb := core.Resume
+			if of.Offer == nil && x.state.CheckHere(root, of.Need) != nil {
+				verb = core.Cancel
+			}
+			if open = true; j.State == model.Paused || verb == core.Cancel {
 				x.call(func(call effect.Call) core.Input {
-					return core.Control{From: core.From{Call: call, Caller: root}, Verb: core.Resume, IDs: []int64{j.ID}}
+					return core.Control{From: core.From{Call: call, Caller: root}, Verb: verb, IDs: []int64{j.ID}}
 				}, func(effect.Reply) {})
 			}
 		}

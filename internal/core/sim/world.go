@@ -136,7 +136,7 @@ func (w *World) runOne() bool {
 // settle runs until nothing more can happen without time passing.
 func (w *World) settle() {
 	for count := 0; w.runOne(); count++ {
-		if count > 1_000_000 {
+		if count > 5_000*len(w.watchers)+20_000 {
 			broken("progress", "the watchers never come to rest")
 		}
 	}
