@@ -190,7 +190,8 @@ func (b *Bidder) Answered(token string, award model.Award, err error) (Win, bool
 	o := b.open[token]
 	delete(b.open, token)
 	o.bids--
-	if err != nil {
+	// After its owner's restart, an offer may be outdated with nothing yet in its place.
+	if err != nil || award.Job == 0 && award.Serial.Run != o.serial.Run {
 		o.restsUntil = b.out.Now().Add(CallTimeout)
 	} else if b.offers[o.offerKey] == o && !o.serial.After(award.Serial) {
 		o.Ready, o.serial = award.Left, award.Serial
