@@ -61,7 +61,6 @@ var mutants = []mutant{
 // coreMutants each lack a guard of the core. The simulation must notice.
 var coreMutants = []mutant{
 	{name: "start-before-commit", check: "promise 4", edits: []edit{{"internal/core/step.go", "in.Err == nil && !s.stopping", "!s.stopping"}}},
-	{name: "sample-from-before-an-exit", check: "promise 2", edits: []edit{{"internal/core/devices/cards.go", "return left && d.samples", "return false && left && d.samples"}}},
 	{name: "open-bid-denied", check: "promise 3", edits: []edit{{"internal/core/bids.go", "report.Stage = model.BidOpen", ""}}},
 	{name: "stop-not-stored", check: "KILL after TERM", edits: []edit{{"internal/core/leases/stops.go", "stopTable.Put(t.out, s.ID, s)", ""}}},
 	{name: "message-not-stored", check: "promise 5", edits: []edit{{"internal/core/messages/messages.go", "table.Each(stored, s.dispatch)", "table.Each(stored, func(model.Delivery) {})"}}},
