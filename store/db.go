@@ -103,6 +103,7 @@ func (db *DB) open() error {
 	db.file.Store(f)
 	_ = os.Remove(db.path + draftSuffix) // left by a crash
 	if f.wasteful() {
+		db.missed = new(Change)
 		db.shrink(f)
 	}
 	return nil
