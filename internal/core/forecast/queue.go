@@ -68,9 +68,6 @@ func (o *Outlook) lengths(user string, limit time.Duration) *outcomes {
 	return h.lengths[limit]
 }
 
-// Withhold says that a GPU is given to nobody for a while, even if it is free.
-func (o *Outlook) Withhold(gpu int, d time.Duration) { o.withheld[gpu] = d }
-
 // Starts says when each request will start, if they are served in this order and no
 // other comes. Each must ask for at least one GPU.
 func (o *Outlook) Starts(queue []Request) []model.Estimate {
