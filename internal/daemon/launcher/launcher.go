@@ -146,9 +146,10 @@ func (k *Launcher) do(e effect.Effect) {
 	}
 }
 
-// Expect says whether a request waits, for which a supervisor should be ready.
+// Expect says whether a request waits, for which a supervisor should be ready. One that is
+// no longer needed is left to tend: its exit would take CPU time from the last job's start.
 func (k *Launcher) Expect(waiting bool) {
-	if k.expected.Swap(waiting) || waiting {
+	if k.expected.Store(waiting); waiting {
 		k.work.Put(func() { k.pool.Tend(k.expected.Load()) })
 	}
 }

@@ -43,6 +43,7 @@ func (j *Job) run(dir jobDir, locks []*os.File, asked requests) Result {
 		return Result{ExitCode: StartFailureCode(err), Detail: err.Error()}
 	}
 	command, _ := proc.Find(pid) // if it has exited already, it needs no warning
+	oomKills := proc.OOMKills()  // only now, for the command need not wait for this
 	var status unix.WaitStatus
 	exited, leftovers := make(chan struct{}), false
 	alone, nowAlone := context.WithCancel(context.Background())
@@ -83,6 +84,9 @@ func (j *Job) run(dir jobDir, locks []*os.File, asked requests) Result {
 	result.ExitCode = status.ExitStatus()
 	if status.Signaled() {
 		result.ExitCode, result.Detail = 128+int(status.Signal()), "killed by "+unix.SignalName(status.Signal())
+		if status.Signal() == syscall.SIGKILL && proc.OOMKills() > oomKills {
+			result.Detail = outOfRAM
+		}
 		if result.Warned && !result.TimedOut && status.Signal() == j.Warning {
 			result.KilledByWarning = true
 			logLine(log, "the warning killed the command, which does not handle it. A shell script passes no signal on, so start its program with `exec`.")

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"strings"
-	"syscall"
 	"time"
 	"unicode"
 )
@@ -19,12 +18,8 @@ const (
 	maxProcesses  = 1 << 22 // the kernel's own limit
 )
 
-const (
-	// killedCode is the exit code after a SIGKILL.
-	killedCode = 128 + int(syscall.SIGKILL)
-	// outOfRAM is the Detail if the kernel has killed a process for lack of memory meanwhile.
-	outOfRAM = "killed by the kernel, because it ran out of memory (RAM)"
-)
+// outOfRAM is the Detail if the kernel has killed a process for lack of memory meanwhile.
+const outOfRAM = "killed by the kernel, because it ran out of memory (RAM)"
 
 // parseResult returns nil for a file that no supervisor would have written.
 func parseResult(file io.Reader, now time.Time) *Result {

@@ -32,6 +32,7 @@ func Supervise(command []string) error {
 		return fmt.Errorf("a supervisor is started by the watcher, not by hand: %w", err)
 	}
 	locks, limits := serveLocks(), listenForLimits()
+	var account *Account
 	for {
 		o, files, err := w.receive()
 		if errors.Is(err, io.EOF) {
@@ -40,8 +41,11 @@ func Supervise(command []string) error {
 		if err != nil {
 			return fmt.Errorf("reading an order: %w", err)
 		}
-		if err := become(o.Account); err != nil {
-			return w.out.Encode(report{Refusal: err.Error()})
+		if !o.Account.equal(account) { // each change interrupts all threads
+			if err := become(o.Account); err != nil {
+				return w.out.Encode(report{Refusal: err.Error()})
+			}
+			account = o.Account
 		}
 		switch {
 		case o.Detach:
@@ -68,12 +72,8 @@ func superviseJob(w *wire, job *Job, dir jobDir, locks *lockServer, asked reques
 		_ = w.out.Encode(report{Refusal: fmt.Sprintf("cannot write its start marker: %v", err)})
 		return false
 	}
-	oomKills := proc.OOMKills()
 	result := job.run(dir, locks.files, asked)
 	result.Version, result.Ended = resultVersion, time.Now()
-	if result.ExitCode == killedCode && proc.OOMKills() > oomKills {
-		result.Detail = outOfRAM
-	}
 	locks.close()
 	if job.Tail {
 		result.Tail = job.tail(dir)
