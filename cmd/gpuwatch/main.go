@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
 
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
 	"github.com/gpuwatch/gpuwatch/internal/host/reader"
@@ -40,9 +39,7 @@ func run() error {
 	if len(os.Args) == 2 {
 		switch os.Args[1] {
 		case readerRole:
-			driver := nvml.New()
-			driver.Reuse = 5 * time.Second
-			return reader.Serve(os.Stdin, os.Stdout, driver)
+			return reader.Serve(os.Stdin, os.Stdout, nvml.New())
 		case supervisorRole:
 			return runner.Supervise(supervisorCommand)
 		case peerRole:

@@ -128,8 +128,14 @@ func (in AwaitSample) apply(s *State) {
 		s.out.Do(effect.Reply{Call: in.Call})
 		return
 	}
+	s.sampling.RequestDetails()
 	s.replyAfterSample(effect.Reply{Call: in.Call}, false)
 }
+
+// Viewed says that someone has looked at the latest sample, and is likely to look at the next.
+type Viewed struct{}
+
+func (Viewed) apply(s *State) { s.sampling.RequestDetails() }
 
 // A sampleReply waits for a later sample than the last that was ordered before it.
 type sampleReply struct {

@@ -45,7 +45,7 @@ func (s *State) Step(now time.Time, inputs ...Input) Output {
 		s.tick()
 		s.spread()
 		s.planWithoutGPUs()
-		s.sampling.Order(s.counters.DriverReleased)
+		s.sampling.Order(s.counters.DriverReleased, s.rules.ReadDetails() || s.line.ReadsDetails())
 	}
 	out := Output{Commit: s.commitIsDue(), Wake: s.wake()}
 	if out.Commit {

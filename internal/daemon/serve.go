@@ -106,6 +106,7 @@ func (w *Watcher) snapshot(ctx context.Context, c model.Caller, _ api.None) (*sa
 
 // Overview takes no new sample.
 func (w *Watcher) Overview(ctx context.Context) (model.Overview, error) {
+	w.inputs.Put(core.Viewed{})
 	o, err := read(ctx, w, model.Visitor(), func(s *core.State) (model.Overview, error) { return s.Overview(), nil })
 	w.launcher.Reveal(o.Snapshot)
 	return o, err

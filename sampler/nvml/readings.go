@@ -1,8 +1,6 @@
 package nvml
 
 import (
-	"time"
-
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
 	"github.com/gpuwatch/gpuwatch/sampler"
@@ -63,11 +61,11 @@ func mebibytes(bytes uint64) sampler.Reading {
 }
 
 // measure reads what changes on a card. It fails only if the card cannot be read at all.
-func (s *session) measure(c *card, index int, gpu *sampler.GPU) nvml.Return {
+func (s *session) measure(c *card, index int, gpu *sampler.GPU, quick bool) nvml.Return {
 	v, device := &visit{}, c.device
 	rates, utilRet := ask(v, s.can.util, device.GetUtilizationRates)
 	gpu.Util = percent.of(rates.Gpu, utilRet)
-	detailsDue := time.Since(c.details.read) >= s.reuse
+	detailsDue := !quick || c.details == nil
 	if detailsDue || c.mig || utilRet != nvml.SUCCESS { // a card that is split has no utilization
 		s.readMIG(v, c)
 	}
@@ -81,25 +79,26 @@ func (s *session) measure(c *card, index int, gpu *sampler.GPU) nvml.Return {
 			return nvml.ERROR_UNKNOWN // how some drivers say that the card is lost
 		}
 	}
-	gpu.Temp = celsius.of(ask(v, s.can.temp, func() (uint32, nvml.Return) { return device.GetTemperature(nvml.TEMPERATURE_GPU) }))
-	gpu.Power = milliwatts.of(ask(v, s.can.power, device.GetPowerUsage))
-	gpu.Throttled = throttled(ask(v, s.can.throttle, device.GetCurrentClocksThrottleReasons))
 	if detailsDue {
 		c.details = s.readDetails(v, device)
 	}
-	gpu.PowerLimit, gpu.Fan, gpu.Encoder, gpu.Decoder = c.details.powerLimit, c.details.fan, c.details.encoder, c.details.decoder
+	d := c.details
+	gpu.Temp, gpu.Power, gpu.PowerLimit, gpu.Throttled = d.temp, d.power, d.powerLimit, d.throttled
+	gpu.Fan, gpu.Encoder, gpu.Decoder = d.fan, d.encoder, d.decoder
 	return v.failure
 }
 
 // details are the readings that do not say whether a card is free or sound.
 type details struct {
-	read                              time.Time
-	powerLimit, fan, encoder, decoder sampler.Reading
+	temp, power, powerLimit, fan, encoder, decoder sampler.Reading
+	throttled                                      *bool
 }
 
-func (s *session) readDetails(v *visit, device nvml.Device) details {
-	return details{
-		read:       time.Now(),
+func (s *session) readDetails(v *visit, device nvml.Device) *details {
+	return &details{
+		temp:       celsius.of(ask(v, s.can.temp, func() (uint32, nvml.Return) { return device.GetTemperature(nvml.TEMPERATURE_GPU) })),
+		power:      milliwatts.of(ask(v, s.can.power, device.GetPowerUsage)),
+		throttled:  throttled(ask(v, s.can.throttle, device.GetCurrentClocksThrottleReasons)),
 		powerLimit: milliwatts.of(ask(v, s.can.powerLimit, device.GetEnforcedPowerLimit)),
 		fan:        fanPercent.of(ask(v, s.can.fan, device.GetFanSpeed)),
 		encoder:    percent.of(ask(v, s.can.encoder, first(device.GetEncoderUtilization))),

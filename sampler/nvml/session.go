@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
@@ -19,7 +18,6 @@ type session struct {
 	cards   []*card
 	events  nvml.EventSet // nil if the driver has none
 	owners  owners
-	reuse   time.Duration // see Source.Reuse
 }
 
 // A card is what is remembered of a GPU between samples.
@@ -32,16 +30,16 @@ type card struct {
 	reserve           sampler.Reading // the MiB that the driver keeps, if it has ever told
 	xidFault          string
 	health            health
-	details           details
+	details           *details // nil until they have been read
 }
 
 // open starts a session. A card that the driver cannot name keeps the name that it has in known.
-func open(known []*card, reuse time.Duration) (*session, error) {
+func open(known []*card) (*session, error) {
 	can, err := initialize()
 	if err != nil {
 		return nil, err
 	}
-	s := &session{can: can, owners: newOwners(), reuse: reuse}
+	s := &session{can: can, owners: newOwners()}
 	count, ret := nvml.DeviceGetCount()
 	if ret != nvml.SUCCESS {
 		err := explain(ret)
@@ -76,7 +74,7 @@ func (s *session) close() error {
 }
 
 // read fills in the driver's part of a snapshot.
-func (s *session) read(snapshot *sampler.Snapshot) error {
+func (s *session) read(snapshot *sampler.Snapshot, quick bool) error {
 	snapshot.Driver = sampler.Text(s.version)
 	snapshot.GPUs = make([]sampler.GPU, len(s.cards))
 	attached := false
@@ -87,13 +85,13 @@ func (s *session) read(snapshot *sampler.Snapshot) error {
 			attached = attached || ret == nvml.SUCCESS
 		}
 		if ret == nvml.SUCCESS {
-			ret = s.measure(c, i, gpu)
+			ret = s.measure(c, i, gpu, quick)
 		}
 		if driverGone(ret) {
 			return explain(ret)
 		}
 		if ret != nvml.SUCCESS {
-			*gpu, c.details = sampler.GPU{Error: cardError(ret)}, details{}
+			*gpu, c.details = sampler.GPU{Error: cardError(ret)}, nil
 		}
 	}
 	if attached {

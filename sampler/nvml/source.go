@@ -22,11 +22,6 @@ const closeTimeout = 2 * time.Second
 
 // A Source is a [sampler.Source] that calls the driver in this process.
 type Source struct {
-	// Reuse is how long a reading of the power limit, the fan, the encoder or
-	// the decoder is repeated, to spare the driver. With zero, every sample
-	// reads them. Set it before the first Sample.
-	Reuse time.Duration
-
 	// turn is held for as long as a call into the driver lasts, which may be
 	// long after its caller gave up. It guards the fields below.
 	turn    chan struct{}
@@ -34,6 +29,8 @@ type Source struct {
 	// known holds the cards of the last session, which name those that the next cannot.
 	known []*card
 	load  load.Meter
+	// cpu and ram are the last that load gave.
+	cpu, ram sampler.Reading
 }
 
 // New returns a Source. It does not touch the driver yet.
@@ -41,10 +38,19 @@ func New() *Source { return &Source{turn: make(chan struct{}, 1)} }
 
 // Sample reads every GPU. It returns when ctx ends even if the driver hangs,
 // and makes no further call into the driver until that one has returned.
-func (s *Source) Sample(ctx context.Context) (*sampler.Snapshot, error) {
+func (s *Source) Sample(ctx context.Context) (*sampler.Snapshot, error) { return s.sample(ctx, false) }
+
+// QuickSample is Sample with half as many calls to the driver. It reads all that says
+// whether a GPU is free and sound. Its temperature, power, slowdown, fan, encoder and
+// decoder, and the host's CPU and RAM, are those of the last Sample.
+func (s *Source) QuickSample(ctx context.Context) (*sampler.Snapshot, error) {
+	return s.sample(ctx, true)
+}
+
+func (s *Source) sample(ctx context.Context, quick bool) (*sampler.Snapshot, error) {
 	var snapshot *sampler.Snapshot
 	err := s.call(ctx, func() (err error) {
-		snapshot, err = s.read()
+		snapshot, err = s.read(quick)
 		return err
 	})
 	if err != nil {
@@ -95,19 +101,22 @@ func unanswered(ctx context.Context) error {
 	return fmt.Errorf("the NVIDIA driver does not answer (%w); look for Xid errors in dmesg", ctx.Err())
 }
 
-func (s *Source) read() (*sampler.Snapshot, error) {
+func (s *Source) read(quick bool) (*sampler.Snapshot, error) {
 	snapshot := &sampler.Snapshot{Time: time.Now()}
 	snapshot.Host, _ = os.Hostname() // the GPUs are worth having without it
-	snapshot.CPU, snapshot.RAM = s.load.Read()
+	if !quick || s.session == nil {
+		s.cpu, s.ram = s.load.Read()
+	}
+	snapshot.CPU, snapshot.RAM = s.cpu, s.ram
 	if s.session == nil {
 		defer lowerFileLimit()() // through the first reading too, which opens the cards
-		opened, err := open(s.known, s.Reuse)
+		opened, err := open(s.known)
 		if err != nil {
 			return nil, err
 		}
 		s.session, s.known = opened, opened.cards
 	}
-	if err := s.session.read(snapshot); err != nil {
+	if err := s.session.read(snapshot, quick); err != nil {
 		_ = s.release() // it is of no more use, and err says why
 		return nil, err
 	}

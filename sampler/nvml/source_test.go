@@ -122,7 +122,7 @@ func TestFailedOrAbsurdReadingIsUnknown(t *testing.T) {
 	}
 }
 
-func TestReuseSparesCallsButHidesNothingThatAGrantNeeds(t *testing.T) {
+func TestQuickSampleSparesCallsButHidesNothingThatAGrantNeeds(t *testing.T) {
 	h := newHost(t, 8)
 	for gpu := range 8 {
 		h.AddProcess(gpu, driver.Process{PID: os.Getpid(), Memory: 60000, Util: 95})
@@ -130,25 +130,32 @@ func TestReuseSparesCallsButHidesNothingThatAGrantNeeds(t *testing.T) {
 	h.sample()
 	equal(t, h.Calls(func() { h.sample() }), 8*16+1)
 
+	quick := func() []sampler.GPU {
+		s, err := h.src.(*Source).QuickSample(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		return s.GPUs
+	}
 	h.close()
-	h.src.(*Source).Reuse = time.Hour
-	h.sample()
-	equal(t, h.Calls(func() { h.sample() }), 8*11+1)
+	equal(t, quick()[0].Fan, known(30))
+	equal(t, h.Calls(func() { quick() }), 8*8+1)
 
 	h.Set(0, driver.Fan, 80)
 	h.SetMIG(1, true)
 	h.SetMode(2, sampler.Prohibited)
 	h.Lose(3)
-	gpus := h.sample().GPUs
+	gpus := quick()
 	equal(t, gpus[0].Fan, known(30))
 	equal(t, []bool{gpus[1].MIG, gpus[2].Mode == sampler.Prohibited, gpus[3].Error != ""}, []bool{true, true, true})
 
 	h.SetMIG(1, false)
 	h.Set(3, driver.Fan, 80)
 	h.Recover(3)
-	gpus = h.sample().GPUs
+	gpus = quick()
 	equal(t, gpus[1].MIG, false)
 	equal(t, gpus[3].Fan, known(80))
+	equal(t, h.gpu(0).Fan, known(80))
 }
 
 func TestOddCards(t *testing.T) {

@@ -38,6 +38,8 @@ type Rules struct {
 	launchers map[string]*rules.Expr
 	// onInstances follows those rules on the instances of split cards.
 	onInstances instances.Engines
+	// readDetails is set if a rule may read what a quick sample repeats.
+	readDetails bool
 	// next is when a hold, a backoff gap or a reminder ends.
 	next time.Time
 	// mustSave is set when a rule has done what must not be done twice, and once a second.
@@ -95,8 +97,12 @@ func (r *Rules) SetConfig(cfg *config.Config) error {
 	}
 	r.onInstances.SetRules(launching)
 	r.cfg, r.list, r.byName, r.launchers = cfg, list, byName, launchers
+	r.readDetails = slices.ContainsFunc(list, func(rule rules.Rule) bool { return model.NamesDetails(rule.When) })
 	return nil
 }
+
+// ReadDetails reports whether a rule may read what a quick sample repeats.
+func (r *Rules) ReadDetails() bool { return r.readDetails }
 
 // Windowed returns a second engine for the caller to fill from the history, or nil
 // if no rule has a window.

@@ -19,6 +19,8 @@ const (
 	// After an exit memory and utilization trail, so more samples follow: the
 	// first after firstFollowUp, then at three times the gap, up to lastFollowUp.
 	firstFollowUp, lastFollowUp = 10 * time.Millisecond, time.Second
+	// maxDetailsAge is how long samples repeat the details while nothing asks for them.
+	maxDetailsAge = 10 * time.Second
 )
 
 // ErrReleased is the outcome of a sample while the driver has been let go of.
@@ -33,6 +35,8 @@ type Sampling struct {
 	// The next sample is at the earliest of these.
 	regular, followUp     time.Time
 	followUpGap, retryGap time.Duration
+	// detailsDue is when a sample must read the details again.
+	detailsDue time.Time
 	// ordered and done count samples. They differ while one is under way, since began.
 	ordered, done, failed int64
 	began                 time.Time
@@ -78,6 +82,9 @@ func (s *Sampling) AfterExit() {
 	s.Recheck()
 }
 
+// RequestDetails has the next sample read them.
+func (s *Sampling) RequestDetails() { s.detailsDue = s.out.Now() }
+
 // Reopen has the next sample open the driver anew.
 func (s *Sampling) Reopen() { s.reopen = true }
 
@@ -102,8 +109,9 @@ func (s *Sampling) Tick() {
 	}
 }
 
-// Order starts a sample if one is wanted and none is under way.
-func (s *Sampling) Order(driverReleased bool) {
+// Order starts a sample if one is wanted and none is under way. With details it is
+// never a quick one.
+func (s *Sampling) Order(driverReleased, details bool) {
 	if !s.requested || s.Busy() {
 		return
 	}
@@ -111,7 +119,10 @@ func (s *Sampling) Order(driverReleased bool) {
 	if s.failure != nil || s.reopen || s.latest == nil {
 		timeout = model.OpenTimeout
 	}
-	s.out.Do(effect.Sample{Close: s.reopen || driverReleased, Skip: driverReleased, Timeout: timeout})
+	if details = details || s.latest == nil || s.out.Due(s.detailsDue) || s.recordDue(); details {
+		s.detailsDue = s.out.Now().Add(maxDetailsAge)
+	}
+	s.out.Do(effect.Sample{Close: s.reopen || driverReleased, Skip: driverReleased, Quick: !details, Timeout: timeout})
 	s.ordered, s.began, s.requested, s.reopen = s.ordered+1, s.out.Now(), false, false
 }
 
@@ -198,15 +209,20 @@ func (s *Sampling) GPU(index int) *sampler.GPU {
 // Record sends the latest snapshot to the history each history.every, and sooner
 // if leases have changed.
 func (s *Sampling) Record() {
-	interval := s.latest.Spacing
-	spacing := max(s.cfg.History.Every, interval)
-	if age := s.out.Now().Sub(s.recorded); age < spacing-interval/2 && (!s.leasesChanged || age < time.Second) {
+	if !s.recordDue() {
 		return
 	}
 	s.recorded, s.leasesChanged = s.out.Now(), false
 	recorded := *s.latest
-	recorded.Spacing = spacing
+	recorded.Spacing = s.recordSpacing()
 	s.out.Do(effect.RecordSample{Snapshot: &recorded})
+}
+
+func (s *Sampling) recordSpacing() time.Duration { return max(s.cfg.History.Every, s.latest.Spacing) }
+
+func (s *Sampling) recordDue() bool {
+	age := s.out.Now().Sub(s.recorded)
+	return age >= s.recordSpacing()-s.latest.Spacing/2 || s.leasesChanged && age >= time.Second
 }
 
 // Describe fills in what an overview says of sampling.

@@ -26,7 +26,9 @@ type Sample struct {
 	effect
 	// Close lets go of the driver first, and Skip leaves it at that.
 	Close, Skip bool
-	Timeout     time.Duration
+	// Quick may repeat the details: the readings that do not say whether a GPU is free and sound.
+	Quick   bool
+	Timeout time.Duration
 }
 
 // Claim takes a draft's locks, has every guard pass it, and readies a supervisor.

@@ -3,6 +3,7 @@ package model
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gpuwatch/gpuwatch/internal/text/units"
@@ -71,4 +72,11 @@ func SlowDriver(took time.Duration) string {
 	}
 	return fmt.Sprintf("the NVIDIA driver is slow: it took %s to read the GPUs; turn on persistence mode with `sudo nvidia-smi -pm 1`",
 		units.FormatDuration(took.Round(time.Second)))
+}
+
+// NamesDetails reports whether a condition may read what a quick sample repeats. A false
+// alarm, as from "temp" in a quoted name, costs only calls to the driver.
+func NamesDetails(condition string) bool {
+	details := []string{"temp", "power", "fan", "throttled", "cpu", "ram"}
+	return slices.ContainsFunc(details, func(field string) bool { return strings.Contains(condition, field) })
 }

@@ -56,6 +56,8 @@ type Line struct {
 	byID, commands, resting map[int64]*entry
 	byDraft                 map[string]*entry
 	conditions              map[string]*condition
+	// detailed holds the requests whose condition may read what a quick sample repeats.
+	detailed map[int64]*entry
 	// pausedUntil keeps a guard that refuses from being asked without pause.
 	pausedUntil    time.Time
 	added, removed bool
@@ -65,7 +67,7 @@ type Line struct {
 func New(out *effect.Buffer) *Line {
 	return &Line{
 		out: out, byID: map[int64]*entry{}, commands: map[int64]*entry{}, resting: map[int64]*entry{},
-		byDraft: map[string]*entry{}, conditions: map[string]*condition{},
+		byDraft: map[string]*entry{}, conditions: map[string]*condition{}, detailed: map[int64]*entry{},
 	}
 }
 
@@ -77,6 +79,9 @@ func (l *Line) Add(r Request) {
 	if r.Command != nil {
 		l.commands[r.ID] = e
 	}
+	if model.NamesDetails(r.Need.When) {
+		l.detailed[r.ID] = e
+	}
 	l.queue.Add(r.Request)
 }
 
@@ -87,6 +92,7 @@ func (l *Line) Remove(id int64) {
 		delete(l.byID, id)
 		delete(l.commands, id)
 		delete(l.resting, id)
+		delete(l.detailed, id)
 		delete(l.byDraft, e.Draft)
 		l.queue.Remove(id)
 	}
@@ -121,6 +127,9 @@ func (l *Line) Commands() (commands []Request) {
 
 // Len counts the requests that a plan would look at.
 func (l *Line) Len() int { return l.queue.Len() }
+
+// ReadsDetails reports whether a condition may read what a quick sample repeats.
+func (l *Line) ReadsDetails() bool { return len(l.detailed) > 0 }
 
 // HasOwn reports whether any request is this watcher's, and not a place for another's job.
 func (l *Line) HasOwn() bool {

@@ -11,6 +11,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/internal/host/jobenv"
 	"github.com/gpuwatch/gpuwatch/internal/host/proc"
+	"github.com/gpuwatch/gpuwatch/internal/host/reader"
 	"github.com/gpuwatch/gpuwatch/internal/host/runner"
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
@@ -65,7 +66,11 @@ func (w *Worker) sample(ctx context.Context, e effect.Sample) core.Sampled {
 	}
 	bounded, cancel := context.WithTimeout(ctx, e.Timeout)
 	defer cancel()
-	s, err := w.source.Sample(bounded)
+	sample := w.source.Sample
+	if driver, ok := w.source.(reader.Driver); ok && e.Quick {
+		sample = driver.QuickSample
+	}
+	s, err := sample(bounded)
 	if err != nil {
 		return core.Sampled{Err: err}
 	}

@@ -69,9 +69,9 @@ func (c *child) run(started chan<- error) {
 func (c *child) pid() int { return c.cmd.Process.Pid }
 
 // ask makes one request. After an error the child is of no more use.
-func (c *child) ask(ctx context.Context) (*sampler.Snapshot, error) {
+func (c *child) ask(ctx context.Context, request byte) (*sampler.Snapshot, error) {
 	interrupt := context.AfterFunc(ctx, func() { _ = c.pipe.SetReadDeadline(time.Now()) })
-	_, err := c.requests.Write([]byte{'\n'})
+	_, err := c.requests.Write([]byte{request})
 	if err == nil {
 		c.frame, err = readFrame(c.replies, c.frame)
 	}

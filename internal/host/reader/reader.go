@@ -12,7 +12,7 @@ import (
 	"github.com/gpuwatch/gpuwatch/sampler"
 )
 
-// A Source is a [sampler.Source] that asks a long-lived child, and starts
+// A Source is a [Driver] that asks a long-lived child, and starts
 // another when that one has failed.
 type Source struct {
 	command []string
@@ -28,13 +28,22 @@ func New(command ...string) *Source { return &Source{command: command} }
 
 // Sample asks the child for a snapshot. If ctx ends first, the child is killed.
 func (s *Source) Sample(ctx context.Context) (*sampler.Snapshot, error) {
+	return s.sample(ctx, fullRequest)
+}
+
+// QuickSample is the same for that method of the child's driver.
+func (s *Source) QuickSample(ctx context.Context) (*sampler.Snapshot, error) {
+	return s.sample(ctx, quickRequest)
+}
+
+func (s *Source) sample(ctx context.Context, request byte) (*sampler.Snapshot, error) {
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
 	began, wasRunning := time.Now(), s.child != nil
-	snapshot, err := s.ask(ctx)
+	snapshot, err := s.ask(ctx, request)
 	if wasRunning && errors.Is(err, errDied) { // perhaps long ago, and through no fault of the driver
-		snapshot, err = s.ask(ctx)
+		snapshot, err = s.ask(ctx, request)
 	}
 	if err != nil {
 		return nil, err
@@ -44,7 +53,7 @@ func (s *Source) Sample(ctx context.Context) (*sampler.Snapshot, error) {
 	return snapshot, nil
 }
 
-func (s *Source) ask(ctx context.Context) (*sampler.Snapshot, error) {
+func (s *Source) ask(ctx context.Context, request byte) (*sampler.Snapshot, error) {
 	if s.child == nil {
 		if err := s.awaitExit(ctx); err != nil {
 			return nil, err
@@ -55,7 +64,7 @@ func (s *Source) ask(ctx context.Context) (*sampler.Snapshot, error) {
 		}
 		s.child = started
 	}
-	snapshot, err := s.child.ask(ctx)
+	snapshot, err := s.child.ask(ctx, request)
 	if err != nil {
 		// Also one that only reported an error: it is bound to the library that it found.
 		s.child.kill()
