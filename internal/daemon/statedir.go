@@ -8,10 +8,12 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/gpuwatch/gpuwatch/internal/core/effect"
+	"github.com/gpuwatch/gpuwatch/internal/core/jobs"
 	"github.com/gpuwatch/gpuwatch/internal/core/model"
 	"github.com/gpuwatch/gpuwatch/store"
-	"golang.org/x/sys/unix"
 )
 
 func jobsDir(stateDir string) string { return filepath.Join(stateDir, "jobs") }
@@ -52,7 +54,7 @@ func openStore(dir string, log func(string)) (db *store.DB, err error) {
 
 // lastFolder returns the highest job id that has a folder, unless the store knows of jobs.
 func lastFolder(stateDir string, stored effect.Stored) (last int64) {
-	if len(stored["jobs"]) > 0 {
+	if jobs.AnyStored(stored) {
 		return 0
 	}
 	folders, _ := os.ReadDir(jobsDir(stateDir))

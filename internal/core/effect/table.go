@@ -3,8 +3,9 @@ package effect
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
+	"iter"
 	"slices"
+	"strings"
 
 	"github.com/gpuwatch/gpuwatch/event"
 )
@@ -15,18 +16,28 @@ type Write struct {
 	Value      []byte
 }
 
-// Stored is what earlier commits have left: records by table and key.
-type Stored map[string]map[string][]byte
+// Stored is what earlier commits have left: each table's records, in the order of their keys.
+type Stored map[string][]record
+
+type record struct {
+	key   string
+	value []byte
+}
 
 // Apply makes a write, as a store would.
 func (s Stored) Apply(w Write) {
-	if s[w.Table] == nil {
-		s[w.Table] = map[string][]byte{}
+	switch i, found := s.find(w.Table, w.Key); {
+	case found && w.Value == nil:
+		s[w.Table] = slices.Delete(s[w.Table], i, i+1)
+	case found:
+		s[w.Table][i].value = w.Value
+	case w.Value != nil:
+		s[w.Table] = slices.Insert(s[w.Table], i, record{w.Key, w.Value})
 	}
-	s[w.Table][w.Key] = w.Value
-	if w.Value == nil {
-		delete(s[w.Table], w.Key)
-	}
+}
+
+func (s Stored) find(table, key string) (place int, found bool) {
+	return slices.BinarySearchFunc(s[table], key, func(r record, key string) int { return strings.Compare(r.key, key) })
 }
 
 // A Table is a named set of records of one type, stored as JSON.
@@ -63,24 +74,47 @@ func (t Table[T]) Delete(b *Buffer, key string) {
 // DeleteLazily leaves the removal for the next commit.
 func (t Table[T]) DeleteLazily(b *Buffer, key string) { b.writes[address{string(t), key}] = nil }
 
-// Get returns a stored record, or the zero T if there is none.
-func (t Table[T]) Get(s Stored, key string) (record T, err error) {
-	if data := s[string(t)][key]; data != nil {
-		if err := json.Unmarshal(data, &record); err != nil {
-			return record, fmt.Errorf("reading stored record %s/%s: %w", t, key, err)
+// Has reports whether a record is stored.
+func (t Table[T]) Has(s Stored, key string) bool {
+	_, found := s.find(string(t), key)
+	return found
+}
+
+// Keys yields those of the stored records, in order.
+func (t Table[T]) Keys(s Stored) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, r := range s[string(t)] {
+			if !yield(r.key) {
+				return
+			}
 		}
 	}
-	return record, nil
+}
+
+// Get returns a stored record, or the zero T if there is none.
+func (t Table[T]) Get(s Stored, key string) (value T, err error) {
+	if i, found := s.find(string(t), key); found {
+		err = t.decode(s[string(t)][i], &value)
+	}
+	return value, err
 }
 
 // Each passes the stored records to use, in the order of their keys.
 func (t Table[T]) Each(s Stored, use func(T)) error {
-	for _, key := range slices.Sorted(maps.Keys(s[string(t)])) {
-		record, err := t.Get(s, key)
-		if err != nil {
+	var value, zero T // one for all, or each would be garbage on the heap
+	for _, r := range s[string(t)] {
+		value = zero
+		if err := t.decode(r, &value); err != nil {
 			return err
 		}
-		use(record)
+		use(value)
+	}
+	return nil
+}
+
+func (t Table[T]) decode(r record, value *T) error {
+	if err := json.Unmarshal(r.value, value); err != nil {
+		return fmt.Errorf("reading stored record %s/%s: %w", t, r.key, err)
 	}
 	return nil
 }

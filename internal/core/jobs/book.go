@@ -122,6 +122,9 @@ func Load(out *effect.Buffer, sender *messages.Sender, stored effect.Stored, lea
 	return k, err
 }
 
+// AnyStored reports whether there is a job to load.
+func AnyStored(stored effect.Stored) bool { return len(stored[string(jobTable)]) > 0 }
+
 // add must follow the adding of the jobs that the submission waits for.
 func (k *Book) add(s model.Submission, jobs []*entry) *batch {
 	b := &batch{Submission: s, jobs: jobs}

@@ -56,7 +56,7 @@ type choice struct {
 }
 
 func (x *watcher) noteChoice(lease string) {
-	unsaved := func(b model.BookingView) bool { return stored(x, storedBookings, effect.Number(b.ID)).ID == 0 }
+	unsaved := func(b model.BookingView) bool { return !storedBookings.Has(x.disk, effect.Number(b.ID)) }
 	if bookings := slices.DeleteFunc(x.state.Bookings(), unsaved); len(bookings) > 0 {
 		x.record.choices[x.id+lease] = choice{bookings, x.state.Leases()}
 	}
@@ -65,7 +65,7 @@ func (x *watcher) noteChoice(lease string) {
 // checkBookings holds each lease that has reached the disk against the bookings that
 // there were when it was granted: it must have left each of them its GPUs.
 func (x *watcher) checkBookings() {
-	for id := range x.disk[string(storedLeases)] {
+	for id := range storedLeases.Keys(x.disk) {
 		then, unchecked := x.record.choices[x.id+id]
 		if !unchecked {
 			continue

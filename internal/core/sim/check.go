@@ -125,7 +125,7 @@ func (x *watcher) checkState() {
 	}
 	x.checkBookings()
 	for key, j := range x.record.jobs {
-		if key.owner == x && j.user != "" && !j.ended && x.disk[string(storedJobs)][effect.Number(key.id)] == nil {
+		if key.owner == x && j.user != "" && !j.ended && !storedJobs.Has(x.disk, effect.Number(key.id)) {
 			broken("promise 3", "job %d of %s was accepted, and is not on its disk", key.id, x.id)
 		}
 	}

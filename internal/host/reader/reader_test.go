@@ -103,7 +103,7 @@ func TestUnkillableChildGetsNoCompany(t *testing.T) {
 	src.dying = stuck
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
-	if _, err := src.ask(ctx); err == nil || !strings.Contains(err.Error(), "PID 77") || len(d.Inits()) > 0 {
+	if _, err := src.ask(ctx, fullRequest); err == nil || !strings.Contains(err.Error(), "PID 77") || len(d.Inits()) > 0 {
 		t.Errorf("got %v after inits %v", err, d.Inits())
 	}
 	close(stuck.exited)
@@ -167,7 +167,7 @@ func TestFailuresSayWhy(t *testing.T) {
 	for want, src := range map[string]*Source{
 		"version mismatch":                     src,
 		"exit status 127: symbol lookup error": New("sh", "-c", "echo symbol lookup error >&2; exit 127"),
-		"makes no sense":                       New("sh", "-c", "read line; echo WARNING: a stub; read line"),
+		"makes no sense":                       New("sh", "-c", "echo WARNING: a stub; read line"),
 		"starting the GPU reader":              New("/no/such/program"),
 	} {
 		if _, err := src.Sample(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
