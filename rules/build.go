@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/expr-lang/expr/ast"
-	"github.com/expr-lang/expr/builtin"
 	"github.com/expr-lang/expr/compiler"
 	"github.com/expr-lang/expr/conf"
 	"github.com/expr-lang/expr/parser"
@@ -41,10 +40,15 @@ type term struct {
 }
 
 func newBuilder(t *tree, subject Subject, fields []*field) *builder {
-	config := conf.New(map[string]any{})
-	config.Functions["finite"] = &builtin.Function{Name: "finite", Func: finite}
-	config.Functions["remainder"] = &builtin.Function{Name: "remainder", Func: remainder}
+	// conf.New would also list expr's own functions, which only its checker looks up.
+	config := &conf.Config{Optimize: true, ShortCircuit: true, Functions: addedFunctions}
+	config.WithEnv(map[string]any{})
 	return &builder{tree: t, expr: &Expr{subject: subject}, fields: fields, config: config}
+}
+
+var addedFunctions = conf.FunctionsTable{
+	"finite":    {Name: "finite", Func: finite},
+	"remainder": {Name: "remainder", Func: remainder},
 }
 
 // finite stops a program at NaN or an infinity. Compared, they would give
@@ -155,7 +159,7 @@ func (b *builder) term(n ast.Node) (term, error) {
 func (b *builder) bareTerm(n ast.Node) (term, error) {
 	switch n := n.(type) {
 	case *ast.FloatNode:
-		return constant(b.token(n).number), nil
+		return constant(b.token(n).literal()), nil
 	case *ast.StringNode:
 		return constant(literal{kindText, word(n.Value)}), nil
 	case *ast.BoolNode:

@@ -123,7 +123,7 @@ func (b *builder) window(n ast.Node, name string, args []ast.Node) (term, error)
 }
 
 func (b *builder) windowSpan(n ast.Node) (time.Duration, error) {
-	span := b.token(n).number
+	span := b.token(n).literal()
 	if span.kind != kindDuration {
 		return 0, b.errorIn(n, "the length of a window is a duration with a unit, such as 90s or 5m")
 	}

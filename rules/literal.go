@@ -21,21 +21,23 @@ func (s *scanner) number() (token, error) {
 	if err != nil {
 		return token{}, errorAt(s.at, "%q is not a number", s.source[s.at:end])
 	}
-	t := token{from: s.at, to: s.endOfUnit(end), number: literal{kindNumber, number(n)}}
+	t := token{from: s.at, to: s.endOfUnit(end), kind: kindNumber, number: n}
 	switch unit := strings.TrimLeft(s.source[end:t.to], spaces); unit {
 	case "":
 	case "%":
-		t.number.kind = kindPercent
+		t.kind = kindPercent
 	case "W", "w":
-		t.number.kind = kindPower
+		t.kind = kindPower
 	case "C", "c", "°C", "°":
-		t.number.kind = kindTemperature
+		t.kind = kindTemperature
 	default:
-		if t.number, err = measure(s.source[s.at:end], unit); err != nil {
+		measured, err := measure(s.source[s.at:end], unit)
+		if err != nil {
 			return t, errorAt(s.at, "%v", err)
 		}
+		t.kind, t.number = measured.kind, measured.number
 	}
-	t.text = strconv.FormatFloat(t.number.number, 'e', -1, 64)
+	t.text = strconv.FormatFloat(t.number, 'e', -1, 64)
 	return t, nil
 }
 

@@ -26,12 +26,14 @@ func parse(source string) (*tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &tree{source: source, tokens: tokens}
+	t := &tree{source: source, tokens: tokens, starts: make([]int, len(tokens))}
 	var spelt strings.Builder
+	spelt.Grow(2 * len(source))
 	runes := 0
-	for _, token := range tokens {
-		t.starts = append(t.starts, runes)
-		spelt.WriteString(token.text + " ")
+	for i, token := range tokens {
+		t.starts[i] = runes
+		spelt.WriteString(token.text)
+		spelt.WriteByte(' ')
 		runes += utf8.RuneCountInString(token.text) + 1
 	}
 	parsed, err := parser.Parse(spelt.String())

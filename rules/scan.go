@@ -21,9 +21,13 @@ const (
 // A token is a piece of the source, spelt as expr wants it.
 type token struct {
 	text     string
-	from, to int     // in the source; equal for a bracket that the scanner added
-	number   literal // set if the token is a number
+	from, to int // in the source; equal for a bracket that the scanner added
+	// kind is set if the token is a number.
+	kind   kind
+	number float64
 }
+
+func (t token) literal() literal { return literal{t.kind, number(t.number)} }
 
 // A scanner turns what people type into what expr reads. It takes the units
 // off numbers, and brackets what follows a "not", which expr would otherwise

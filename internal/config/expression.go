@@ -31,6 +31,9 @@ func leftOpen(source string) bool {
 // readsOn tells a remark from a comment that seems to be the rest of the expression.
 func readsOn(source, comment string, subject rules.Subject) bool {
 	rest := strings.TrimSpace(strings.TrimLeft(comment, "#"))
+	if !strings.Contains(rest, " ") {
+		return false
+	}
 	_, err := rules.Compile(source+" "+rest, subject)
-	return err == nil && strings.Contains(rest, " ")
+	return err == nil
 }
