@@ -29,7 +29,7 @@ func BenchmarkHandOver(b *testing.B) {
 		for b.Loop() {
 			id := l.queue.Plan(l.Host)[0].ID
 			l.queue.Remove(id)
-			l.queue.Add(l.requests[id])
+			l.queue.Add(new(l.requests[id]))
 		}
 	})
 }

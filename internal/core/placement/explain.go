@@ -28,7 +28,7 @@ func (q *Queue) Explain(h Host) *Explanation {
 	}
 	for _, users := range []linesByUser{q.withGPUs, q.withoutGPUs} {
 		users.walk(start.use, func(e *entry) step {
-			if d := p.decide(&e.Request); d.cause != granted {
+			if d := p.decide(e.Request); d.cause != granted {
 				x.refusals[e.line] = &refusal{decision: d}
 				return skipLine
 			}
@@ -46,7 +46,7 @@ func (q *Queue) First(h Host, n int) (first []Request) {
 		if len(first) == n {
 			return stop
 		}
-		first = append(first, e.Request)
+		first = append(first, *e.Request)
 		return served
 	})
 	return first

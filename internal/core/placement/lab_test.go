@@ -76,7 +76,7 @@ func (l *lab) add(r placement.Request) {
 		r.Submitted = l.Now
 	}
 	l.requests[r.ID] = r
-	l.queue.Add(r)
+	l.queue.Add(&r)
 }
 
 // submit queues jobs, whose ids count from 1.

@@ -25,10 +25,10 @@ func (q *Queue) Plan(h Host) []Grant {
 // serve decides on the requests in their order, until done says that no later one matters.
 func (p *planner) serve(requests linesByUser, done func(next *Request) bool) (grants []Grant) {
 	requests.walk(p.use, func(e *entry) step {
-		if done(&e.Request) {
+		if done(e.Request) {
 			return stop
 		}
-		d := p.decide(&e.Request)
+		d := p.decide(e.Request)
 		if d.cause != granted {
 			return skipLine
 		}

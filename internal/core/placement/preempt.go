@@ -40,14 +40,14 @@ func (q *Queue) Preempt(h Host, leaving map[string]bool, may func(id int64) bool
 			return stop
 		}
 		if may(e.ID) {
-			victims := p.victims(&e.Request, running)
+			victims := p.victims(e.Request, running)
 			for _, l := range victims {
 				preemptions = append(preemptions, Preemption{l.ID, e.ID})
 			}
 			p = p.without(victims)
 			running = slices.DeleteFunc(running, func(l *sampler.Lease) bool { return slices.Contains(victims, l) })
 		}
-		if p.decide(&e.Request).cause != granted {
+		if p.decide(e.Request).cause != granted {
 			return skipLine
 		}
 		return served

@@ -185,7 +185,7 @@ func TestWhoeverIsMadeRoomForStarts(t *testing.T) {
 				}
 				id, _ := strconv.ParseInt(v.Lease, 10, 64)
 				l.end(id)
-				l.queue.Add(l.requests[id])
+				l.queue.Add(new(l.requests[id]))
 				started = append(started, l.startAll()...)
 			}
 			for _, v := range victims {

@@ -257,7 +257,7 @@ func TestPlacesFollowPriorityAndAgeHoweverRequestsCameAndWent(t *testing.T) {
 			r := placement.Request{ID: id, Submitted: epoch.Add(time.Duration(rapid.IntRange(0, 9).Draw(t, "age"))), Need: need{
 				GPUs: 1, Priority: rapid.IntRange(0, 1).Draw(t, "priority"), When: rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "when"),
 			}}
-			queue.Add(r)
+			queue.Add(&r)
 			want = append(want, r)
 		}
 		rank := func(r placement.Request) int {

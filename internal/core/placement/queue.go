@@ -47,7 +47,7 @@ type Queue struct {
 type linesByUser map[string]heap[*line]
 
 type entry struct {
-	Request
+	*Request
 	slot
 	line *line
 }
@@ -104,13 +104,13 @@ func (q *Queue) Len() int { return len(q.entries) }
 func (q *Queue) Conditions() []string { return slices.Sorted(maps.Keys(q.conditions)) }
 
 // Add puts r in its place, which need not be the last. It replaces a request
-// with the same ID.
-func (q *Queue) Add(r Request) {
+// with the same ID. r is not copied, for a queue may be long, and must not change.
+func (q *Queue) Add(r *Request) {
 	if q.entries == nil {
 		*q = Queue{map[int64]*entry{}, map[lineKey]*line{}, map[string]int{}, linesByUser{}, linesByUser{}}
 	}
 	q.Remove(r.ID)
-	key := keyOf(&r)
+	key := keyOf(r)
 	l, known := q.lines[key]
 	if !known {
 		l = &line{key: key}

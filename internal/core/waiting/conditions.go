@@ -109,7 +109,7 @@ func (l *Line) ExplainCondition(source string, s *sampler.Snapshot) *rules.Expla
 
 // ExplainWith lets use see Explain as it would be with one more request.
 func (l *Line) ExplainWith(h placement.Host, r placement.Request, use func(*placement.Explanation)) {
-	l.queue.Add(r)
+	l.queue.Add(&r)
 	defer l.queue.Remove(r.ID)
 	use(l.queue.Explain(h))
 }

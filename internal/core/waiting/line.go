@@ -82,7 +82,7 @@ func (l *Line) Add(r Request) {
 	if model.NamesDetails(r.Need.When) {
 		l.detailed[r.ID] = e
 	}
-	l.queue.Add(r.Request)
+	l.queue.Add(&e.Request.Request)
 }
 
 // Remove takes a request out, if it is there.
@@ -200,7 +200,7 @@ func (l *Line) Refused(id int64, why string, raced bool) {
 		e.Failure, pause = "", racePause
 	}
 	l.pausedUntil = l.out.Now().Add(pause)
-	l.queue.Add(e.Request.Request)
+	l.queue.Add(&e.Request.Request)
 }
 
 // Failed leaves a request out for a while, after a failure that others need not share.
@@ -245,7 +245,7 @@ func (l *Line) Tick() {
 	for id, e := range l.resting {
 		if l.out.Due(e.restsUntil) {
 			delete(l.resting, id)
-			l.queue.Add(e.Request.Request)
+			l.queue.Add(&e.Request.Request)
 			l.added = true
 		}
 	}
