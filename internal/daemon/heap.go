@@ -4,7 +4,7 @@ import "runtime/debug"
 
 // With more than manyJobs waiting, the heap may grow by leanGrowth percent between two
 // collections. Go's default of 100 suits a small one, where it saves CPU time.
-const manyJobs, leanGrowth = 20_000, 25
+const manyJobs, leanGrowth = 20_000, 20
 
 // A heapPolicy trades CPU time for memory while the queue is long.
 type heapPolicy struct {

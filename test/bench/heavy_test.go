@@ -134,6 +134,7 @@ func slowestCommand(ctx context.Context, h *lab.Host) (slowest time.Duration) {
 // The time of `queue`, and the memory, with as many jobs waiting as may.
 func BenchmarkFullQueue(b *testing.B) {
 	h := lab.New(b, 8)
+	dropFromPageCache(b, lab.Binary())
 	watcher := h.Watch().PID
 	waitingSweep(h, 100_000)
 	var times []time.Duration

@@ -58,11 +58,11 @@ type entry struct {
 	// tail is the end of its log, from its end until that has been passed on.
 	tail string
 	// dependants wait for it, and count it as having this outcome.
-	dependants    []*batch
-	outcome       outcome
-	quickFailures int
+	dependants []*batch
+	outcome    outcome
 	// arriving is set while it is in the backlog's list of that name.
-	arriving bool
+	arriving      bool
+	quickFailures int32
 }
 
 // A batch is a submission with its jobs.

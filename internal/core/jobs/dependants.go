@@ -9,7 +9,7 @@ import (
 )
 
 // An outcome is what a job means to those that wait for it.
-type outcome int
+type outcome uint8
 
 const (
 	open outcome = iota

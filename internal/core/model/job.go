@@ -174,10 +174,11 @@ type Progress struct {
 	CancelledBy string `json:"cancelled_by,omitempty"`
 	// PeakMemory is the most MiB that it was seen to hold on all its GPUs.
 	PeakMemory float64 `json:"peak_memory,omitempty"`
-	// Warned is set if it ended after a warning. GivesWayTo names what it must make room for, or did.
-	Warned     bool   `json:"warned,omitempty"`
+	// GivesWayTo names what it must make room for, or did.
 	GivesWayTo string `json:"gives_way_to,omitempty"`
-	// KilledByWarning is set if the command did not handle the warning's signal.
+	// Warned is set if it ended after a warning, and KilledByWarning if the command did not
+	// handle that signal.
+	Warned          bool `json:"warned,omitempty"`
 	KilledByWarning bool `json:"killed_by_warning,omitempty"`
 }
 

@@ -44,8 +44,6 @@ type Command struct {
 type entry struct {
 	Request
 	races int
-	// restsUntil keeps it out of the plans after a failure of its own.
-	restsUntil time.Time
 }
 
 // A Line holds the requests.
@@ -53,9 +51,11 @@ type Line struct {
 	out   *effect.Buffer
 	queue placement.Queue
 
-	byID, commands, resting map[int64]*entry
-	byDraft                 map[string]*entry
-	conditions              map[string]*condition
+	byID, commands map[int64]*entry
+	byDraft        map[string]*entry
+	conditions     map[string]*condition
+	// resting says until when a request is kept out of the plans, after a failure of its own.
+	resting map[int64]time.Time
 	// detailed holds the requests whose condition may read what a quick sample repeats.
 	detailed map[int64]*entry
 	// pausedUntil keeps a guard that refuses from being asked without pause.
@@ -66,7 +66,7 @@ type Line struct {
 // New returns an empty Line.
 func New(out *effect.Buffer) *Line {
 	return &Line{
-		out: out, byID: map[int64]*entry{}, commands: map[int64]*entry{}, resting: map[int64]*entry{},
+		out: out, byID: map[int64]*entry{}, commands: map[int64]*entry{}, resting: map[int64]time.Time{},
 		byDraft: map[string]*entry{}, conditions: map[string]*condition{}, detailed: map[int64]*entry{},
 	}
 }
@@ -145,7 +145,7 @@ func (l *Line) HasOwn() bool {
 func (l *Line) Paused() bool { return !l.pausedUntil.IsZero() }
 
 // Resting reports whether a request is left out of the plans for now.
-func (l *Line) Resting(id int64) bool { return l.resting[id] != nil }
+func (l *Line) Resting(id int64) bool { return !l.resting[id].IsZero() }
 
 // Plan returns what can be granted now.
 func (l *Line) Plan(h placement.Host) []placement.Grant { return l.queue.Plan(h) }
@@ -205,8 +205,8 @@ func (l *Line) Refused(id int64, why string, raced bool) {
 
 // Failed leaves a request out for a while, after a failure that others need not share.
 func (l *Line) Failed(id int64, why string) {
-	e := l.dropDraft(id, why)
-	e.restsUntil, l.resting[id] = l.out.Now().Add(failurePause), e
+	l.dropDraft(id, why)
+	l.resting[id] = l.out.Now().Add(failurePause)
 	l.queue.Remove(id)
 }
 
@@ -228,8 +228,8 @@ func (r *Request) Deadline() time.Time {
 // Next returns when Tick is due or a command gives up, or zero for never.
 func (l *Line) Next() time.Time {
 	next := l.pausedUntil
-	for _, e := range l.resting {
-		next = effect.Earliest(next, e.restsUntil)
+	for _, until := range l.resting {
+		next = effect.Earliest(next, until)
 	}
 	for _, e := range l.commands {
 		next = effect.Earliest(next, e.Deadline())
@@ -242,10 +242,10 @@ func (l *Line) Tick() {
 	if l.out.Due(l.pausedUntil) {
 		l.pausedUntil, l.added = time.Time{}, true
 	}
-	for id, e := range l.resting {
-		if l.out.Due(e.restsUntil) {
+	for id, until := range l.resting {
+		if l.out.Due(until) {
 			delete(l.resting, id)
-			l.queue.Add(&e.Request.Request)
+			l.queue.Add(&l.byID[id].Request.Request)
 			l.added = true
 		}
 	}
