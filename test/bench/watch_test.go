@@ -3,6 +3,7 @@ package bench
 import (
 	"errors"
 	"os"
+	"os/exec"
 	"testing"
 	"time"
 
@@ -21,8 +22,16 @@ func busyHost(b *testing.B) *lab.Host {
 	return h
 }
 
+// buildFloor returns the program in testdata/floor.
+func buildFloor(h *lab.Host) string {
+	if out, err := exec.Command("go", "build", "-o", h.Path("floor"), "./testdata/floor").CombinedOutput(); err != nil {
+		h.T.Fatalf("compiling the floor: %v\n%s", err, out)
+	}
+	return h.Path("floor")
+}
+
 // The whole life of a command that prints the state of 8 busy GPUs as JSON. The
-// shell prints nothing.
+// shell and the floor print nothing.
 func BenchmarkStatus(b *testing.B) {
 	measure := func(b *testing.B, h *lab.Host, program string, args ...string) {
 		var lives []time.Duration
@@ -34,6 +43,10 @@ func BenchmarkStatus(b *testing.B) {
 		reportDelays(b, lives)
 	}
 	b.Run("shell", func(b *testing.B) { measure(b, busyHost(b), "/bin/sh", "-c", ":") })
+	b.Run("floor", func(b *testing.B) {
+		h := busyHost(b)
+		measure(b, h, buildFloor(h))
+	})
 	b.Run("gpuwatch", func(b *testing.B) { measure(b, busyHost(b), lab.Binary(), "status", "--json") })
 	b.Run("gpuwatch-with-watcher", func(b *testing.B) {
 		h := busyHost(b)
@@ -45,6 +58,12 @@ func BenchmarkStatus(b *testing.B) {
 
 // What it costs to watch 8 busy GPUs once a second, in all processes together.
 func BenchmarkWatching(b *testing.B) {
+	b.Run("floor", func(b *testing.B) {
+		h := busyHost(b)
+		floor := buildFloor(h)
+		dropFromPageCache(b, floor)
+		measureWatching(b, h.Start(h.Program(floor, "watch")))
+	})
 	b.Run("gpuwatch", func(b *testing.B) {
 		h := busyHost(b)
 		h.Configure("rules: [{name: free, when: memory_ratio < 0.5 and util < 10 and not leased, for: 2m, do: [launch]}]")
