@@ -50,8 +50,9 @@ func (s *State) observe(in Sampled) {
 	s.sampling.Succeeded(snapshot)
 	s.annotate(snapshot, in.Processes)
 	s.cards.Remember(snapshot, previous)
-	if s.sampling.Fresh() == nil {
-		s.sampling.RequestSample() // it took so long that it tells of the past
+	// It tells of the past if it took long, or repeats what a new condition reads.
+	if s.sampling.Fresh() == nil || s.sampling.Quick() && s.needsDetails() {
+		s.sampling.RequestSample()
 		return
 	}
 	s.followBookings(snapshot)
@@ -64,6 +65,12 @@ func (s *State) observe(in Sampled) {
 	s.plan() // before the actions, so that a reservation does not jump the queue
 	s.rules.Act(changes)
 	s.rules.Reap(s.reap)
+}
+
+// needsDetails reports whether a condition may read what a quick sample repeats. In a
+// fleet it may be another host's.
+func (s *State) needsDetails() bool {
+	return s.rules.ReadDetails() || s.line.ReadsDetails() || s.setup.InFleet
 }
 
 // annotate adds what only the watcher knows.

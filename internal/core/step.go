@@ -45,7 +45,7 @@ func (s *State) Step(now time.Time, inputs ...Input) Output {
 		s.tick()
 		s.spread()
 		s.planWithoutGPUs()
-		s.sampling.Order(s.counters.DriverReleased, s.rules.ReadDetails() || s.line.ReadsDetails())
+		s.sampling.Order(s.counters.DriverReleased, s.needsDetails())
 	}
 	out := Output{Commit: s.commitIsDue(), Wake: s.wake()}
 	if out.Commit {
@@ -121,6 +121,7 @@ func (s *State) tick() {
 	s.line.Tick()
 	s.dismissCommands()
 	if s.rules.Tick() {
+		s.sampling.RequestDetails() // for the message
 		s.sampling.RequestSample()
 	}
 	if s.fleet.bidder.Tick() {

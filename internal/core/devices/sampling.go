@@ -35,8 +35,10 @@ type Sampling struct {
 	// The next sample is at the earliest of these.
 	regular, followUp     time.Time
 	followUpGap, retryGap time.Duration
-	// detailsDue is when a sample must read the details again.
+	// detailsDue is when a sample must read the details again. quick is set if the last
+	// that was ordered repeats them.
 	detailsDue time.Time
+	quick      bool
 	// ordered and done count samples. They differ while one is under way, since began.
 	ordered, done, failed int64
 	began                 time.Time
@@ -119,12 +121,15 @@ func (s *Sampling) Order(driverReleased, details bool) {
 	if s.failure != nil || s.reopen || s.latest == nil {
 		timeout = model.OpenTimeout
 	}
-	if details = details || s.latest == nil || s.out.Due(s.detailsDue) || s.recordDue(); details {
+	if s.quick = !details && s.latest != nil && !s.out.Due(s.detailsDue) && !s.recordDue(); !s.quick {
 		s.detailsDue = s.out.Now().Add(maxDetailsAge)
 	}
-	s.out.Do(effect.Sample{Close: s.reopen || driverReleased, Skip: driverReleased, Quick: !details, Timeout: timeout})
+	s.out.Do(effect.Sample{Close: s.reopen || driverReleased, Skip: driverReleased, Quick: s.quick, Timeout: timeout})
 	s.ordered, s.began, s.requested, s.reopen = s.ordered+1, s.out.Now(), false, false
 }
+
+// Quick reports whether the last sample that was ordered repeats the details.
+func (s *Sampling) Quick() bool { return s.quick }
 
 // Busy reports whether a sample is under way.
 func (s *Sampling) Busy() bool { return s.done < s.ordered }
@@ -207,9 +212,9 @@ func (s *Sampling) GPU(index int) *sampler.GPU {
 }
 
 // Record sends the latest snapshot to the history each history.every, and sooner
-// if leases have changed.
+// if leases have changed. A quick one leaves that to the next.
 func (s *Sampling) Record() {
-	if !s.recordDue() {
+	if s.quick || !s.recordDue() {
 		return
 	}
 	s.recorded, s.leasesChanged = s.out.Now(), false
