@@ -16,22 +16,27 @@ const (
 	heavyName = "heavy"
 	// heavySize is more jobs than one commit takes.
 	heavySize = 2500
+	// After maxHeavySweeps the last one is used again. Each stays in the store, and in a
+	// long run they would make every start of a watcher slower than the one before.
+	maxHeavySweeps = 12
 )
 
 func isHeavy(j lab.Job) bool { return strings.HasPrefix(j.Name, heavyName) }
 
 // heavyUser submits long sweeps that can never start, and cancels and retries them.
 func (s *site) heavyUser(ctx context.Context, rng *rand.Rand) {
+	var ids []string
 	for ctx.Err() == nil {
-		r := s.client.Try("submit", "--name", heavyName, "--array", fmt.Sprintf("1-%d", heavySize), "--when", "util > 100", "--", "true")
-		ids := strings.Fields(r.Stdout)
-		if len(ids) == 0 {
-			s.cancelHeavy() // it may have been accepted all the same
-			pause(ctx, 500*time.Millisecond)
-			continue
+		if len(s.heavySweeps) < maxHeavySweeps {
+			r := s.client.Try("submit", "--name", heavyName, "--array", fmt.Sprintf("1-%d", heavySize), "--when", "util > 100", "--", "true")
+			if ids = strings.Fields(r.Stdout); len(ids) == 0 {
+				s.cancelHeavy() // it may have been accepted all the same
+				pause(ctx, 500*time.Millisecond)
+				continue
+			}
+			s.heavySweeps = append(s.heavySweeps, ids[0])
+			s.world.count("load: heavy sweep")
 		}
-		s.heavySweeps = append(s.heavySweeps, ids[0])
-		s.world.count("load: heavy sweep")
 		s.cancelHeavy()
 		s.client.Try("retry", ids[0]+"-"+ids[len(ids)-1])
 		s.cancelHeavy()
