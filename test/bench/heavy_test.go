@@ -133,8 +133,7 @@ func slowestCommand(ctx context.Context, h *lab.Host) (slowest time.Duration) {
 
 // The time of `queue`, and the memory, with as many jobs waiting as may.
 func BenchmarkFullQueue(b *testing.B) {
-	h := lab.New(b, 8)
-	dropFromPageCache(b, lab.Binary())
+	h := newHost(b, 8)
 	watcher := h.Watch().PID
 	waitingSweep(h, 100_000)
 	var times []time.Duration
@@ -153,7 +152,7 @@ func BenchmarkFullQueue(b *testing.B) {
 func BenchmarkRestart(b *testing.B) {
 	for _, sweeps := range []int{2, 20} {
 		b.Run(fmt.Sprintf("ended-jobs/%d", sweeps*10_000), func(b *testing.B) {
-			h := lab.New(b, 8)
+			h := newHost(b, 8)
 			h.Watch()
 			for range sweeps {
 				h.Run("cancel", waitingSweep(h, 10_000))
@@ -163,7 +162,7 @@ func BenchmarkRestart(b *testing.B) {
 	}
 	for _, days := range []int{3, 30} {
 		b.Run(fmt.Sprintf("window-days/%d", days), func(b *testing.B) {
-			h := lab.New(b, 1)
+			h := newHost(b, 1)
 			h.Configure("rules: [{name: long, when: 'avg_over(util, %dd) > 50', do: [launch]}]", days)
 			h.Watch()
 			writeHistory(b, h, h.Status(), time.Duration(days)*24*time.Hour)

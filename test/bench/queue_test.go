@@ -35,7 +35,6 @@ func BenchmarkLongQueue(b *testing.B) {
 		b.Run(fmt.Sprint(waiting), func(b *testing.B) {
 			const batch = 16
 			h := stampingHost(b, 1)
-			dropFromPageCache(b, lab.Binary())
 			add, log := startGpuwatch(h, 1), newStampLog(h)
 			log.shut()
 			add(waiting, log.job(shortJob))

@@ -17,7 +17,7 @@ import (
 
 // stampingHost returns a host on which stamp logs can be used.
 func stampingHost(b *testing.B, gpus int) *lab.Host {
-	h := lab.New(b, gpus)
+	h := newHost(b, gpus)
 	cc := exec.Command(testkit.Program(b, "cc"), "-O2", "-o", h.Path("stamp"), "testdata/stamp.c")
 	if out, err := cc.CombinedOutput(); err != nil {
 		b.Fatalf("compiling the job: %v\n%s", err, out)

@@ -1,13 +1,9 @@
 package bench
 
 import (
-	"errors"
-	"os"
 	"os/exec"
 	"testing"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/gpuwatch/gpuwatch/internal/testkit/lab"
 )
@@ -15,7 +11,7 @@ import (
 // busyHost has 8 GPUs with a process on each.
 func busyHost(b *testing.B) *lab.Host {
 	const gpus = 8
-	h := lab.New(b, gpus)
+	h := newHost(b, gpus)
 	for gpu := range gpus {
 		h.Outsider(gpu)
 	}
@@ -27,6 +23,7 @@ func buildFloor(h *lab.Host) string {
 	if out, err := exec.Command("go", "build", "-o", h.Path("floor"), "./testdata/floor").CombinedOutput(); err != nil {
 		h.T.Fatalf("compiling the floor: %v\n%s", err, out)
 	}
+	dropFromPageCache(h.T, h.Path("floor"))
 	return h.Path("floor")
 }
 
@@ -60,14 +57,11 @@ func BenchmarkStatus(b *testing.B) {
 func BenchmarkWatching(b *testing.B) {
 	b.Run("floor", func(b *testing.B) {
 		h := busyHost(b)
-		floor := buildFloor(h)
-		dropFromPageCache(b, floor)
-		measureWatching(b, h.Start(h.Program(floor, "watch")))
+		measureWatching(b, h.Start(h.Program(buildFloor(h), "watch")))
 	})
 	b.Run("gpuwatch", func(b *testing.B) {
 		h := busyHost(b)
 		h.Configure("rules: [{name: free, when: memory_ratio < 0.5 and util < 10 and not leased, for: 2m, do: [launch]}]")
-		dropFromPageCache(b, lab.Binary())
 		measureWatching(b, h.Watch())
 	})
 	b.Run("gpustat", func(b *testing.B) {
@@ -76,18 +70,6 @@ func BenchmarkWatching(b *testing.B) {
 		p := h.Start(h.Program(peer(b, "gpustat"), "--interval", "1"))
 		measureWatching(b, p)
 	})
-}
-
-// dropFromPageCache has a program read from disk, as an installed one is. The linker leaves
-// its output cached in pieces of up to 2 MiB, which the kernel maps whole.
-func dropFromPageCache(b *testing.B, path string) {
-	file, err := os.Open(path)
-	if err == nil {
-		err = errors.Join(file.Sync(), unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED), file.Close())
-	}
-	if err != nil {
-		b.Fatal(err)
-	}
 }
 
 func measureWatching(b *testing.B, p *lab.Process) {
