@@ -19,13 +19,19 @@ type run struct {
 
 // at returns the run's process, whose load varies as in real training.
 func (r run) at(now time.Time, gpu int) sampler.Process {
-	const noRealPID = 1 << 22 // the kernel's limit
 	t := now.Sub(r.started).Seconds() + 100*float64(gpu)
 	variation := 0.93 + 0.02*math.Sin(t/1.7) + 0.02*math.Sin(t/67) + 0.03*math.Sin(t/1300)
 	return sampler.Process{
-		PID: noRealPID + 4100 + 37*gpu, User: sampler.Text(r.user), Command: sampler.Text(r.command), Kind: sampler.Compute,
+		PID: r.pid(gpu), User: sampler.Text(r.user), Command: sampler.Text(r.command), Kind: sampler.Compute,
 		Memory: sampler.Known(r.memory), Util: sampler.Known(math.Round(r.util * variation)), Started: r.started,
 	}
+}
+
+// pid differs from run to run, or a user's runs in a row would be taken for one.
+func (r run) pid(gpu int) int {
+	const noRealPID = 1 << 22 // the kernel's limit
+	minute := int(r.started.Unix() / 60 % 100_000)
+	return noRealPID + 8*minute + gpu
 }
 
 // freedGPU is the one whose run ends during the demo.
